@@ -1,0 +1,1 @@
+"""Better answers from a language model without labelled data."""

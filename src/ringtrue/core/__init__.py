@@ -1,0 +1,1 @@
+"""The theory's objects and the protocols between layers. No framework and no I/O."""

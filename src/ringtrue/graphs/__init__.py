@@ -1,0 +1,1 @@
+"""The loops, as LangGraph graphs."""

@@ -1,0 +1,1 @@
+"""The mathematics of verifier-gated chains, as pure functions."""

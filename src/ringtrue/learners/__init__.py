@@ -1,0 +1,1 @@
+"""Learning systems: the theory's σ."""

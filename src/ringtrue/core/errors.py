@@ -1,5 +1,8 @@
 """Every error that ringtrue raises on purpose. A message names the cause and the fix."""
 
+from ringtrue.core.calls import Reply
+from ringtrue.core.model import Ability
+
 
 class RingtrueError(Exception):
     """A failure that has been explained: the CLI prints it without a traceback."""
@@ -11,6 +14,14 @@ class InputError(RingtrueError, ValueError):
     """Bad input or settings, a wrong key and an unknown model among them."""
 
     exit_status = 2
+
+
+class Unsupported(InputError):
+    """The model lacks an ability that a request needs. `Model.abilities` no longer lists it."""
+
+    def __init__(self, message: str, ability: Ability) -> None:
+        super().__init__(message)
+        self.ability = ability
 
 
 class Stopped(RingtrueError):
@@ -30,3 +41,11 @@ class TransientError(RingtrueError):
         """Seconds that the service asked us to wait."""
         self.throttled = throttled
         """The service is rate-limiting or overloaded, so fewer calls should run at once."""
+
+
+class EmptyReply(TransientError):
+    """The service answered with nothing. The gateway asks again, then settles for `reply`."""
+
+    def __init__(self, reply: Reply) -> None:
+        super().__init__("the reply was empty")
+        self.reply = reply

@@ -20,6 +20,23 @@ class Price:
     output: float
 
 
+def abilities_for(request: Request) -> list[Ability]:
+    """What a model must be able to do to answer `request` as it is asked."""
+    needs: dict[Ability, bool]
+    match request:
+        case Generate():
+            needs = {
+                "generate": True,
+                "top_logprobs": request.top_logprobs,
+                "temperature": request.temperature is not None,
+            }
+        case Score():
+            needs = {"score": True, "features": request.features}
+        case Embed():
+            needs = {"embed": True}
+    return [ability for ability, needed in needs.items() if needed]
+
+
 class Model:
     """Says what it can do, and does only that.
 
@@ -38,6 +55,8 @@ class Model:
     """Calls may cost money, so a run gets a default cap."""
     concurrency: int = 8
     """Calls of `run` at once, unless the user says otherwise."""
+    max_concurrency: int | None = None
+    """A bound for this model that a run's own concurrency does not lift."""
     batch_size: int = 1
     """Requests in one call of `run`."""
     warms_cache: bool = False

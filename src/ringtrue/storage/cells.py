@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 from collections.abc import Callable, Mapping
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
@@ -12,6 +13,8 @@ from ringtrue.core.errors import InputError
 
 MAX_DEPTH = 100
 SCALARS = frozenset({str, int, float, bool, type(None)})
+# Half of an emoji, as a JSON export leaves when it cuts a text short.
+_LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 class Gap(Enum):
@@ -67,6 +70,18 @@ def as_text(value: Any) -> str:
         case bytes():
             return base64.b64encode(value).decode()
     return str(value)
+
+
+def as_reading(value: Any) -> str:
+    """A value as a model reads it. Spreadsheets and pandas hold 1 as 1.0, so that reads "1"."""
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return encodable(as_text(value).strip())
+
+
+def encodable(text: str) -> str:
+    """`text` with U+FFFD in place of anything that UTF-8 cannot hold."""
+    return text if text.isascii() else _LONE_SURROGATE.sub("\ufffd", text)
 
 
 def encode(value: Any) -> Any:

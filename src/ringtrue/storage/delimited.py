@@ -2,6 +2,7 @@
 
 import csv
 import io
+import logging
 import re
 from collections.abc import Collection
 from itertools import islice
@@ -9,20 +10,22 @@ from itertools import islice
 from ringtrue.core.errors import InputError
 from ringtrue.storage.grid import filled, find_header, grid_table, names_in
 from ringtrue.storage.table import Table
-from ringtrue.storage.text_files import MAX_BYTES, split_lines
+from ringtrue.storage.text_files import MAX_BYTES, first_line, split_lines
 
 SEPARATORS = ",;\t|"
 _SAMPLE_ROWS = 200
 _SAMPLE_CHARACTERS = 2**22
+_WHOLE_LINE_CELL = re.compile(r'(?:"((?:[^"]++|"")*+)"|([^\r\n]*+))(?:\r\n|\n|\r|\Z)')
+log = logging.getLogger(__name__)
 
 
 def read_delimited(text: str, name: str, names: Collection[str], usual: str) -> Table:
     """`usual` is the separator that the extension promises; `names` are expected in the header."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_BYTES))
-    if declared := re.match(r'"?sep=(.)"?[,;]*(?=[\r\n])', text):
+    if declared := re.match(r'"?sep=([,;\t|])"?[,;]*(?=[\r\n])', text):
         text = text[declared.end() :]
     separator = declared[1] if declared else _separator(text, names, usual)
-    rows = _split(text, separator, name) if separator else _one_column(text, name)
+    rows = _split(text, separator, name) if separator else _one_column(text)
     start = find_header(rows, names)
     if start is None:
         return Table({})
@@ -33,11 +36,13 @@ def read_delimited(text: str, name: str, names: Collection[str], usual: str) -> 
                 f"{name}: row {number} has {len(row)} cells but the header has {width}. Put double "
                 f"quotes around each text that contains {separator!r}, or name every column."
             )
-    return grid_table(rows, start, name, "")
+    return grid_table(rows, start, name, names, "")
 
 
 def _separator(text: str, names: Collection[str], usual: str) -> str | None:
     """The separator that best explains the top of the file, or None if it has one column."""
+    if names_in([first_line(text)], names):
+        return None
     best, best_score = None, (0, 0.0, 0)
     for separator in dict.fromkeys(usual + SEPARATORS):
         sample = io.StringIO(text[:_SAMPLE_CHARACTERS], newline="")
@@ -70,32 +75,31 @@ def _split(text: str, separator: str, name: str) -> list[list[str]]:
             rows.append(row)
             line = reader.line_num + 1
     except csv.Error:
-        if separator == "\t":
-            # Many programs write TSV with no quoting at all, so a quote is just a character.
-            rows = [line.split("\t") for line in split_lines(text)]
-            if len({len(row) for row in rows if filled(row[1:])}) == 1:
-                return rows
-        raise _bad_quotes(name, line) from None
+        if separator == "\t" and (unquoted := _unquoted_tsv(text)):
+            return unquoted
+        raise InputError(
+            f"{name}: the row that starts on line {line} has a quote that does not close its cell. "
+            'Put double quotes around the whole text and write each quote inside it twice ("").'
+        ) from None
+    if separator == "\t" and reader.line_num > len(rows) and _unquoted_tsv(text):
+        log.warning(
+            "%s: quotes join some lines into one row, though each line could be a row. "
+            "If they are separate rows, save the file as CSV or JSONL.",
+            name,
+        )
     return rows
 
 
-def _one_column(text: str, name: str) -> list[list[str]]:
+def _unquoted_tsv(text: str) -> list[list[str]] | None:
+    """Many programs write TSV with no quoting at all. Then all lines have equally many tabs."""
+    rows = [line.split("\t") for line in split_lines(text)]
+    return rows if len({len(row) for row in rows if row != [""]}) == 1 else None
+
+
+def _one_column(text: str) -> list[list[str]]:
     """Each line is one text, commas and all, unless it is quoted from end to end."""
-    rows, position = [], 0
-    while position < len(text):
-        found = _CELL.match(text, position)
-        assert found
-        quoted, bare = found.groups()
-        rows.append([quoted.replace('""', '"')] if quoted is not None else [bare] if bare else [])
-        position = found.end()
-    return rows
-
-
-_CELL = re.compile(r'(?:"((?:[^"]++|"")*+)"|([^\r\n]*+))(?:\r\n|\n|\r|\Z)')
-
-
-def _bad_quotes(name: str, line: int) -> InputError:
-    return InputError(
-        f"{name}: the row that starts on line {line} has a quote that does not close its cell. "
-        'Put double quotes around the whole text and write each quote inside it twice ("").'
-    )
+    cells = (found.groups() for found in _WHOLE_LINE_CELL.finditer(text))
+    return [
+        [quoted.replace('""', '"')] if quoted is not None else [bare] if bare else []
+        for quoted, bare in cells
+    ]

@@ -6,8 +6,8 @@ _SIGNS = ("+", "-", "@")
 # What reaches outside the sheet: these functions, and a link to a program such as cmd|'...'!A0.
 _REACHES_OUT = re.compile(
     r"\b(?:HYPERLINK|WEBSERVICE|IMPORT(?:XML|HTML|DATA|FEED|RANGE)|DDE)\s*\("
-    r"|\b(?:IMAGE|RTD|CALL|EXEC|REGISTER)\("
-    r"|\w\s?\|\s?(?:'[^']*+'|[\w\\/.:]++)\s?!\s?['\w]",
+    r'|\b(?:IMAGE|RTD|CALL|EXEC|REGISTER)\(\s*"'
+    r"|\w\s*+\|(?:\s*+'[^']*+'\s*+!|[\w\\/.:]++!['\w])",
     re.IGNORECASE,
 )
 _QUOTED = re.compile(r'"[^"]*+"')

@@ -10,6 +10,7 @@ from ringtrue.storage.table import Table, fold, listing
 
 HEADER_ROWS = 30
 """The header is looked for among this many filled rows."""
+_PREAMBLE_ROWS = 5
 MAX_CELLS = 100_000_000
 
 Row = Sequence[Any]
@@ -29,8 +30,8 @@ def names_in(row: Row, names: Collection[str]) -> int:
 def find_header(rows: Sequence[Row], names: Collection[str]) -> int | None:
     """The header's position, or None if all rows are empty.
 
-    A title is a row above the header that fills fewer cells. A row with an expected name is the
-    header if only titles stand above it. Otherwise only rows of one cell count as titles.
+    A row with an expected name is the header if the rows above it are narrower or, near the top,
+    if they are single cells or end in a gap. Without such a row, only single cells are titles.
     """
     top: dict[int, int] = {}
     for position, row in enumerate(rows):
@@ -39,11 +40,12 @@ def find_header(rows: Sequence[Row], names: Collection[str]) -> int | None:
         if len(top) == HEADER_ROWS:
             break
     widest_above = 0
-    for position, width in top.items():
-        row = rows[position]
-        # In one column a title is as wide as the header, and only a gap below tells it apart.
-        set_apart = position - 1 not in top and position <= 5
-        if names_in(row, names) and (width > widest_above or set_apart):
+    for above, (position, width) in enumerate(top.items()):
+        if names_in(rows[position], names) and (
+            width > widest_above
+            or (width == widest_above == 1 and above <= _PREAMBLE_ROWS)
+            or (above <= _PREAMBLE_ROWS and _opens_block(rows, position))
+        ):
             return position
         widest_above = max(widest_above, width)
     wide = [position for position, width in top.items() if width > 1]
@@ -51,6 +53,12 @@ def find_header(rows: Sequence[Row], names: Collection[str]) -> int | None:
         return next(iter(top), None)
     below = [position for position in top if position >= wide[0]]
     return wide[0] if 2 * len(wide) > len(below) > 1 else next(iter(top))
+
+
+def _opens_block(rows: Sequence[Row], position: int) -> bool:
+    """Whether a row without numbers stands between an empty row and a filled one."""
+    around = [bool(filled(row)) for row in rows[position - 1 : position + 2]]
+    return around == [False, True, True] and not any(map(str.isdigit, filled(rows[position])))
 
 
 def check_size(rows: int, columns: int, name: str) -> None:
@@ -62,7 +70,9 @@ def check_size(rows: int, columns: int, name: str) -> None:
         )
 
 
-def grid_table(rows: Sequence[Row], start: int, name: str, blank: Any) -> Table:
+def grid_table(
+    rows: Sequence[Row], start: int, name: str, names: Collection[str], blank: Any
+) -> Table:
     """The table whose header is `rows[start]`. Short rows are filled up with `blank`."""
     if titles := [" ".join(cells) for row in rows[:start] if (cells := filled(row))]:
         log.warning("%s: skipped above the header: %s.", name, listing(titles, 3))
@@ -75,22 +85,28 @@ def grid_table(rows: Sequence[Row], start: int, name: str, blank: Any) -> Table:
         for position, cell in enumerate(header)
         if cell.strip() or any(filled(row[position : position + 1]) for row in body)
     ]
+    # Empty lines end many files, but in one column "" is an empty text written on purpose.
+    while body and not filled(body[-1]) and (len(kept) > 1 or body[-1] != [""]):
+        body.pop()
     if len(kept) > 1:
-        body = [row for row in body if any(as_text(cell).strip() for cell in row)]
-    else:
-        # Empty lines end many files, but "" is how an empty text is written on purpose.
-        while body and list(body[-1]) != [""] and not filled(body[-1]):
-            body.pop()
-        if not names_fit(title := header[kept[0]]):
+        count = len(body)
+        body = [row for row in body if (row and as_text(row[0]).strip()) or filled(row)]
+        if count > len(body):
             log.warning(
-                "%s: took %s for the header. If it is a row, add a first line that says: text",
-                name,
-                listing([title]),
+                "%s: rows left out because every cell is empty: %d.", name, count - len(body)
             )
+        if short := sum(len(row) <= kept[-1] for row in body):
+            log.warning(
+                "%s: rows with fewer cells than the header, filled up with empty ones: %d. "
+                "A text with a line break needs double quotes around it.",
+                name,
+                short,
+            )
+    elif not names_in(header, names):
+        log.warning(
+            "%s: took %s for the header. If it is a row, add a first line that says: text",
+            name,
+            listing(filled(header)),
+        )
     columns = ([row[at] if at < len(row) else blank for row in body] for at in kept)
     return Table.from_header([header[at] for at in kept], columns)
-
-
-def names_fit(cell: str) -> bool:
-    """Whether a cell is short enough to pass for a column's name without remark."""
-    return len(cell.split()) == 1

@@ -1,9 +1,9 @@
 """The labels that the user offers, with their descriptions."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 
 from ringtrue.core.errors import InputError
-from ringtrue.storage.cells import as_text, plain
+from ringtrue.storage.cells import as_reading, plain
 from ringtrue.storage.table import fold, listing
 from ringtrue.storage.text_files import read_bytes, split_lines, to_text
 
@@ -16,13 +16,14 @@ def read_labels(labels: str | Sequence[str] | Mapping[str, str]) -> dict[str, st
     `labels` is "a,b,c", "@FILE" (one label a line, then optionally a tab and a description),
     a list, or a mapping from label to description.
     """
-    pairs = [(_text(label), _text(description)) for label, description in _pairs(labels)]
+    pairs = [(as_reading(plain(a)), as_reading(plain(b))) for a, b in _pairs(labels)]
     if any(description and not label for label, description in pairs):
         raise InputError("--labels has a description without a label. Put the label before it.")
     pairs = [pair for pair in pairs if pair[0]]
     if len(pairs) < 2:
+        given = listing([label for label, _ in pairs]) or "none"
         raise InputError(
-            f"--labels needs at least two labels, and got {listing([p[0] for p in pairs]) or 'none'}. "
+            f"--labels needs at least two labels, and got {given}. "
             "Separate them with commas, as in negative,positive, or in a file put one on each line."
         )
     if len(pairs) > MAX_LABELS:
@@ -47,9 +48,8 @@ def _pairs(labels: str | Sequence[str] | Mapping[str, str]) -> list[tuple[str, s
     if isinstance(labels, str) and labels.startswith("@"):
         lines = split_lines(to_text(read_bytes(labels[1:]), labels[1:]))
         return [line.partition("\t")[::2] for line in lines]
+    if isinstance(labels, Set) or not isinstance(labels, Iterable):
+        raise InputError(
+            f"Give the labels as a list, in a fixed order, not {type(labels).__name__}."
+        )
     return [(label, "") for label in (labels.split(",") if isinstance(labels, str) else labels)]
-
-
-def _text(value: object) -> str:
-    """Python callers also pass numbers and booleans, which must read as the same cells do."""
-    return as_text(plain(value)).strip()

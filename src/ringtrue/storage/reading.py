@@ -1,6 +1,7 @@
 """Whatever the user hands over, as a table: a file, standard input, a list or a data frame."""
 
 import io
+import logging
 import os
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -12,10 +13,18 @@ from ringtrue.storage.delimited import read_delimited
 from ringtrue.storage.grid import check_size, names_in
 from ringtrue.storage.records import from_items, read_json
 from ringtrue.storage.table import TEXT, Table, fold
-from ringtrue.storage.text_files import STDIN, read_bytes, split_lines, to_text
+from ringtrue.storage.text_files import (
+    STDIN,
+    first_line,
+    read_bytes,
+    split_lines,
+    to_text,
+    unfenced,
+)
 from ringtrue.storage.workbook import read_workbook
 
 EXTENSIONS = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet", ".xlsx", ".txt")
+log = logging.getLogger(__name__)
 
 
 def as_table(source: Any, wanted: Sequence[str] = ()) -> Table:
@@ -61,7 +70,7 @@ def _from_python(source: Any, name: str) -> Table:
 
 def _is_column(values: Any) -> bool:
     """Sets are refused: their order changes from one process to the next."""
-    unfit = str | bytes | Mapping | set | frozenset | io.IOBase
+    unfit = (str, bytes, Mapping, set, frozenset, io.IOBase)
     return isinstance(values, Iterable) and not isinstance(values, unfit)
 
 
@@ -83,8 +92,8 @@ def _read_file(path: str, name: str, names: Collection[str]) -> Table:
         return _read_parquet(data, name)
     if extension == ".xlsx" or data.startswith(b"PK\x03\x04"):
         return read_workbook(data, name, names)
-    text = to_text(data, name)
-    match extension or _kind_of(text, names):
+    text = unfenced(to_text(data, name))
+    match extension or _kind_of(text, name, names):
         case ".csv":
             return read_delimited(text, name, names, ",")
         case ".tsv":
@@ -95,20 +104,21 @@ def _read_file(path: str, name: str, names: Collection[str]) -> Table:
             return read_json(text, name, names, lines=kind != ".json")
 
 
-def _kind_of(text: str, names: Collection[str]) -> str:
+def _kind_of(text: str, name: str, names: Collection[str]) -> str:
     """The format of text that came without an extension, as through a pipe."""
     if re.match(r'\s*(\{\s*"|\[\s*[{"])', text):
         return ".json"
-    return ".csv" if names_in(re.split('[,;\t|"]', _first_line(text)), names) else ".txt"
-
-
-def _first_line(text: str) -> str:
-    return split_lines(text[:100_000].lstrip("\r\n"))[0]
+    cells = re.split('[,;\t|"]', first_line(text))
+    if names_in(cells, names):
+        return ".csv"
+    if len(cells) > 1:
+        log.warning("%s: read each line as one text. If it is a table, add --text COLUMN.", name)
+    return ".txt"
 
 
 def _read_lines(text: str, name: str, names: Collection[str]) -> Table:
     # Excel's "Text (tab delimited)" is also saved as .txt.
-    if "\t" in (first := _first_line(text)) and names_in(first.split("\t"), names):
+    if "\t" in (first := first_line(text)) and names_in(first.split("\t"), names):
         return read_delimited(text, name, names, "\t")
     lines = split_lines(text)
     while lines and not lines[-1].strip():

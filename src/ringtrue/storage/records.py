@@ -4,6 +4,7 @@ import json
 import logging
 import re
 from collections.abc import Collection, Mapping, Sequence
+from itertools import pairwise
 from typing import Any
 
 from ringtrue.core.errors import InputError
@@ -48,7 +49,7 @@ def _documents(text: str, name: str) -> list[Any]:
     def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         if len(record := dict(pairs)) < len(pairs):
             keys = sorted(key for key, _ in pairs)
-            twice = next(a for a, b in zip(keys, keys[1:], strict=False) if a == b)
+            twice = next(a for a, b in pairwise(keys) if a == b)
             raise ValueError(f"an object has the key {listing([twice])} twice")
         return record
 
@@ -79,35 +80,27 @@ def _unwrap(document: dict[str, Any], name: str, names: Collection[str]) -> Tabl
     values = list(document.values())
     if {"columns", "data"} <= document.keys() <= {"columns", "data", "index"}:
         header, rows = document["columns"], document["data"]
-        if _lists([header, rows]) and _lists([header, *rows], equal=True):
-            return Table.from_header(
-                list(map(str, header)), zip(*rows, strict=True) if rows else [[] for _ in header]
-            )
-    lists = _record_lists(document)
-    named = [key for key, value in document.items() if names_in([key], names)]
-    if _lists(values, equal=True) and (not lists or any(key not in lists for key in named)):
+        if rows and _lists([rows]) and _lists([header, *rows], equal=True):
+            return Table.from_header(list(map(str, header)), zip(*rows, strict=True))
+    wrapped = _record_lists(document)
+    named = [key for key in document if names_in([key], names)]
+    if _lists(values, equal=True) and (not wrapped or any(key not in wrapped for key in named)):
         return Table(document)
-    if values and all(isinstance(value, dict) for value in values) and not lists:
+    if not wrapped and all(isinstance(value, dict) for value in values):
         index = list(values[0])
         if (named or all(map(str.isdigit, index))) and all(list(v) == index for v in values):
             return Table({key: column.values() for key, column in document.items()})
         return _keyed(document, name)
-    if any(not isinstance(document[key], list | dict) for key in named):
+    lists = wrapped or {key: value for key, value in document.items() if value and _lists([value])}
+    if not lists or any(not isinstance(document[key], list | dict) for key in named):
         return from_items([document], name)
-    lists = lists or {key: value for key, value in document.items() if _lists([value]) and value}
-    fitting = [
-        key
-        for key, rows in lists.items()
-        if isinstance(rows[0], dict) and names_in(list(rows[0]), names)
-    ] or list(lists)
+    fitting = [key for key in wrapped if names_in(list(wrapped[key][0]), names)] or list(lists)
     if len(fitting) > 1:
         raise InputError(
-            f"{name} holds several lists of rows: {listing(fitting)}. "
-            "Save the one to read as its own file."
+            f"{name} holds several lists: {listing(fitting)}. Save the rows to read as their own "
+            "file; if these are columns, give them the same length."
         )
-    if not fitting:
-        return from_items([document], name)
-    if len(document) > 1:
+    if len(document) > 1 or len(lists) > 1:
         log.warning("%s: read the rows under %s and left out the rest.", name, listing(fitting))
     return from_items(lists[fitting[0]], name)
 

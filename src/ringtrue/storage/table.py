@@ -4,22 +4,29 @@ from __future__ import annotations
 
 import io
 import json
-import re
 import zipfile
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from itertools import count
 from typing import TYPE_CHECKING, Any
 
 from ringtrue.core.errors import InputError
-from ringtrue.storage.cells import ABSENT, SCALARS, as_text, decode, encode, plain
+from ringtrue.storage.cells import (
+    ABSENT,
+    SCALARS,
+    as_reading,
+    as_text,
+    decode,
+    encodable,
+    encode,
+    plain,
+)
 
 if TYPE_CHECKING:
     import polars as pl
 
 TEXT = "text"
-# Half of an emoji, as a JSON export leaves when it cuts a text short. UTF-8 cannot hold it.
-_LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def fold(name: str) -> str:
@@ -31,11 +38,6 @@ def listing(names: Sequence[str], most: int = 30) -> str:
     """Names for a message: quoted, with control characters escaped, and of bounded length."""
     shown = ", ".join(repr(name if len(name) <= 60 else name[:57] + "...") for name in names[:most])
     return shown + (f" and {len(names) - most:,} more" if len(names) > most else "")
-
-
-def encodable(text: str) -> str:
-    """`text` with U+FFFD in place of anything that UTF-8 cannot hold."""
-    return text if text.isascii() else _LONE_SURROGATE.sub("\ufffd", text)
 
 
 class Table:
@@ -110,16 +112,8 @@ class Table:
         )
 
     def texts(self, name: str) -> list[str]:
-        """A column as stripped text, "" where it is empty.
-
-        Spreadsheets and pandas hold whole numbers as floats, so 1.0 reads "1".
-        """
-        return [
-            str(int(value))
-            if isinstance(value, float) and value.is_integer()
-            else encodable(as_text(value).strip())
-            for value in self._values(name)
-        ]
+        """A column as stripped text, "" where it is empty, "1" for 1.0 and "true" for True."""
+        return list(map(as_reading, self._values(name)))
 
     def with_columns(self, new: Mapping[str, Sequence[Any]]) -> Table:
         """This table and then `new`. If a name is taken, all new names get _2, or _3, and so on."""
@@ -144,7 +138,7 @@ class Table:
 
         return pl.DataFrame(
             {
-                name: _series(self.column(name)) if isinstance(values, list) else values
+                encodable(name): _series(self.column(name)) if isinstance(values, list) else values
                 for name, values in self._data.items()
             }
         )
@@ -199,12 +193,22 @@ def _series(values: list[Any]) -> pl.Series:
 
     kinds = set(map(type, values)) - {type(None)}
     if len(kinds) == 1 or kinds == {int, float}:
-        try:
+        unfit = (TypeError, ValueError, OverflowError, RuntimeError, pl.exceptions.PolarsError)
+        with suppress(*unfit, pl.exceptions.PanicException):
             series = pl.Series(values, dtype=pl.Float64 if float in kinds else None)
             # polars coerces what does not fit, so the type is kept only if nothing changed.
-            if kinds == {float} or (series.dtype != pl.Int128 and series.to_list() == values):
+            if kinds == {float} or (_portable(series.dtype) and series.to_list() == values):
                 return series
-        except (TypeError, ValueError, OverflowError, RuntimeError, pl.exceptions.PolarsError):
-            pass
     texts = [None if value is None else encodable(as_text(value)) for value in values]
     return pl.Series(texts, dtype=pl.String)
+
+
+def _portable(dtype: Any) -> bool:
+    """Whether Parquet has this type. It lacks 128-bit integers and structs without fields."""
+    import polars as pl
+
+    if isinstance(dtype, pl.Struct):
+        return bool(dtype.fields) and all(_portable(field.dtype) for field in dtype.fields)
+    if isinstance(dtype, pl.List):
+        return _portable(dtype.inner)
+    return dtype not in (pl.Int128, pl.UInt128, pl.Object)

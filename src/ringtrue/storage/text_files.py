@@ -50,3 +50,16 @@ def to_text(data: bytes, name: str) -> str:
 def split_lines(text: str) -> list[str]:
     """Lines as an editor shows them: `str.splitlines` would also break at U+2028 and form feeds."""
     return re.split("\r\n|\n|\r", text)
+
+
+def first_line(text: str) -> str:
+    """The first line that is not empty."""
+    return split_lines(text[:100_000].lstrip("\r\n"))[0]
+
+
+def unfenced(text: str) -> str:
+    """`text` without the code fence that a copy from a chat leaves. Line numbers stay the same."""
+    opening = re.match(r"\s*```\w*(?=[\r\n])", text)
+    if opening and (rest := text[opening.end() :].rstrip()).endswith(("\n```", "\r```")):
+        return "\n" * opening[0].count("\n") + rest[:-3]
+    return text

@@ -3,15 +3,19 @@
 import io
 import logging
 import math
+import re
+import zipfile
+import zlib
 from collections.abc import Collection
 from datetime import date, datetime, time, timedelta
 from pathlib import Path
 from typing import Any
 
 from ringtrue.core.errors import InputError
-from ringtrue.storage.cells import as_text
+from ringtrue.storage.cells import as_text, encodable
 from ringtrue.storage.grid import check_size, find_header, grid_table, names_in
-from ringtrue.storage.table import Table, encodable, listing
+from ringtrue.storage.table import Table, listing
+from ringtrue.storage.text_files import MAX_BYTES
 
 MAX_ROWS, MAX_COLUMNS, MAX_CHARACTERS = 1_048_575, 16_384, 32_767
 _EXACT = 10**15  # A spreadsheet keeps 15 digits.
@@ -21,6 +25,8 @@ _DATE_FORMATS = {
     time: "hh:mm:ss",
     timedelta: "[h]:mm:ss",
 }
+_FILLED_CELL = re.compile(rb'<(?:\w+:)?c r="([A-Z]{1,3})(\d{1,7})"[^<>]*+(?<!/)>')
+_WITHOUT_VALUE = re.compile(rb' t="e"|</f>(?!<v>[^<]|<v></v>)|(?<!"str")><f>[^<]*+</f><v></v>')
 log = logging.getLogger(__name__)
 
 
@@ -30,16 +36,15 @@ def read_workbook(data: bytes, name: str, names: Collection[str]) -> Table:
 
     sheets = {}
     try:
-        book = CalamineWorkbook.from_filelike(io.BytesIO(data))
+        _inspect(data, name)
+        book = CalamineWorkbook.from_filelike(io.BytesIO(data), load_merged_cells=False)
         for about in book.sheets_metadata:
             if about.visible == SheetVisibleEnum.Visible:
-                sheet = book.get_sheet_by_name(about.name)
-                check_size(sheet.height, sheet.width, name)
-                rows = sheet.to_python()
+                rows = book.get_sheet_by_name(about.name).to_python()
                 if (start := find_header(rows, names)) is not None:
                     score = (names_in(rows[start], names), len(rows[start]) > 1)
                     sheets[about.name] = (start + 1 < len(rows), score), rows, start
-    except CalamineError as error:
+    except (CalamineError, zipfile.BadZipFile, zlib.error, RuntimeError) as error:
         raise InputError(
             f"{name} cannot be read as a workbook ({error}). Save it again as .xlsx, "
             "without a password."
@@ -55,7 +60,29 @@ def read_workbook(data: bytes, name: str, names: Collection[str]) -> Table:
             chosen,
             listing(list(sheets)),
         )
-    return grid_table([[_value(cell) for cell in row] for row in rows], start, name, None)
+    return grid_table([[_value(cell) for cell in row] for row in rows], start, name, names, None)
+
+
+def _inspect(data: bytes, name: str) -> None:
+    """What calamine does not tell: it fills in a sheet's whole span, and errors read as empty."""
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
+            raise InputError(f"{name} unpacks to over {MAX_BYTES:,} bytes. Save the sheet as CSV.")
+        lost = 0
+        for member in archive.namelist():
+            if "worksheets/" in member:
+                xml, height, last = archive.read(member), 0, b""
+                for cell in _FILLED_CELL.finditer(xml):
+                    height, last = max(height, int(cell[2])), max(last, cell[1].rjust(3, b"@"))
+                width = sum((letter - 64) * 26**place for place, letter in enumerate(last[::-1]))
+                check_size(height, width, name)
+                lost += len(_WITHOUT_VALUE.findall(xml))
+    if lost:
+        log.warning(
+            "%s: cells read as empty because they hold an error or an uncalculated formula: %d.",
+            name,
+            lost,
+        )
 
 
 def _value(cell: Any) -> Any:
@@ -86,7 +113,6 @@ def write_workbook(table: Table, path: Path) -> None:
     from xlsxwriter import Workbook
 
     with path.open("wb") as file, Workbook(file, {"constant_memory": True}) as book:
-        book.use_zip64()
         sheet = book.add_worksheet()
         formats = {k: book.add_format({"num_format": f}) for k, f in _DATE_FORMATS.items()}
         bold = book.add_format({"bold": True})
@@ -95,7 +121,7 @@ def write_workbook(table: Table, path: Path) -> None:
             # A date in too narrow a column is shown as ####.
             widest = max(len(as_text(value)) for value in [title, *table.column(name)[:100]])
             sheet.set_column(x, x, min(widest + 2, 80))
-            sheet.write_string(0, x, encodable(title), bold)
+            _write_text(sheet, 0, x, title, bold)
         for y, row in enumerate(table.rows(), 1):
             for x, value in enumerate(row):
                 if isinstance(value, bool):
@@ -106,7 +132,16 @@ def write_workbook(table: Table, path: Path) -> None:
                     style = next(f for kind, f in formats.items() if isinstance(value, kind))
                     sheet.write_datetime(y, x, value, style)
                 elif text := as_text(value):
-                    sheet.write_string(y, x, encodable(text))
+                    _write_text(sheet, y, x, text)
+
+
+def _write_text(sheet: Any, y: int, x: int, text: str, *style: Any) -> None:
+    text = encodable(text)
+    if text.startswith("<r>") and text.endswith("</r>"):
+        # xlsxwriter would take this for markup of its own. In pieces, it is escaped.
+        sheet.write_rich_string(y, x, text[0], text[1], text[2:], *style)
+    else:
+        sheet.write_string(y, x, text, *style)
 
 
 def _is_number(value: Any) -> bool:

@@ -13,9 +13,9 @@ from pathlib import Path
 from typing import Any
 
 from ringtrue.core.errors import InputError
-from ringtrue.storage.cells import ABSENT, as_text
+from ringtrue.storage.cells import ABSENT, as_text, encodable
 from ringtrue.storage.formulas import inert
-from ringtrue.storage.table import Table, encodable
+from ringtrue.storage.table import Table
 from ringtrue.storage.workbook import check_fits, write_workbook
 
 

@@ -37,10 +37,10 @@ def read_workbook(data: bytes, name: str, names: Collection[str]) -> Table:
     sheets = {}
     try:
         _inspect(data, name)
-        book = CalamineWorkbook.from_filelike(io.BytesIO(data), load_merged_cells=False)
+        book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         for about in book.sheets_metadata:
             if about.visible == SheetVisibleEnum.Visible:
-                rows = book.get_sheet_by_name(about.name).to_python()
+                rows = book.get_sheet_by_name(about.name, load_merged_cells=False).to_python()
                 if (start := find_header(rows, names)) is not None:
                     score = (names_in(rows[start], names), len(rows[start]) > 1)
                     sheets[about.name] = (start + 1 < len(rows), score), rows, start

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.optimize import LinearConstraint, milp
 
 from ringtrue.core.errors import InputError
 from ringtrue.law import knapsack
@@ -95,6 +96,19 @@ def test_matches_exhaustive_search_on_uneven_chains(seed):
     assert best_plan(steps, 0.05).runs == exhaustive(steps, 0.05, 12)[0]
 
 
+@pytest.mark.parametrize(
+    ("kinds", "repeat", "seed"), [(60, 1, 0), (60, 1, 1), (6, 15, 2), (2, 40, 3)]
+)
+def test_matches_an_integer_programme_on_longer_chains(kinds, repeat, seed):
+    steps = uneven(kinds, seed)
+    cost, faults = np.array([plain(s, r) for s in steps for r in range(20)]).T
+    each = np.kron(np.eye(kinds), np.ones(20))
+    limits = [LinearConstraint(each, repeat, repeat), LinearConstraint(faults * 1e5, ub=5000)]
+    solved = milp(cost, constraints=limits, integrality=1, options={"mip_rel_gap": 0})
+    plan = best_plan(steps * repeat, 0.05)
+    assert plan.gap == 0 and plan.cost == pytest.approx(solved.fun, rel=1e-8)
+
+
 def test_tie_between_different_steps():
     # Checking either step costs 3 more; checking the second is the smaller list, though riskier.
     steps = [step(1, 0.5, 1, 0), step(1, 0.25, 2, 0)]
@@ -172,7 +186,9 @@ def test_segments_beat_steps_and_outcome_when_a_check_has_a_fixed_cost():
     assert outcome_plan(steps, steps[0].check, 0.05).cost == pytest.approx(1447, abs=1)
     halves = [join(steps[:50], steps[0].check)] * 2
     assert fixed_plan(halves, [4, 4]).cost == pytest.approx(909, abs=1)
-    assert segment_plan(steps, steps[0].check, 0.05, length=50).runs == [3, 4]
+    assert (
+        segment_plan(steps, steps[0].check, 0.05, length=50).runs == exhaustive(halves, 0.05, 12)[0]
+    )
     assert segments.cost < 910 and len(segments.units) == math.ceil(100 / segments.length)
 
 

@@ -49,7 +49,9 @@ class Chain:
                 plans[name] = planner(risk, self.retries)
             except Unreachable as error:
                 floors.append(error.least)
-                missing[name] = f"The least risk within its reach is {error.least:.4g}."
+                missing[name] = (
+                    f"The least risk within its reach is {error.least:.4g}." if risk else str(error)
+                )
             except InputError as error:
                 if name != "ceiling":
                     raise

@@ -25,7 +25,8 @@ class Expected(NamedTuple):
 def retry_budget(kept: Floats, units: int, give_up: float) -> Floats:
     """m = ⌈ln(n/d) / ln(1/(1−s))⌉ attempts each finish n units with probability ≥ 1−d."""
     with np.errstate(all="ignore"):
-        return np.maximum(1, np.ceil(np.log(units / give_up) / -np.log1p(-np.minimum(kept, 1))))
+        needed: Floats = np.log(units / give_up) / -np.log1p(-np.minimum(kept, 1))
+    return np.maximum(1, np.ceil(needed))
 
 
 def all_must_pass(p: Floats, runs: Ints) -> tuple[Floats, Floats]:

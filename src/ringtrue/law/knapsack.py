@@ -16,7 +16,7 @@ from ringtrue.law.expectations import Floats, Ints
 
 TOLERANCE = 1e-12
 """Relative: costs this close are tied, and faults this close to the budget are within it."""
-WORK = 2_000_000
+WORK = 4_000_000
 """Partial choices to look at. A count, not a clock, so that every machine gives the same plan."""
 
 
@@ -40,6 +40,8 @@ class _Moves(NamedTuple):
     """For each way, how many steps take each of `options`."""
     change: Floats
     """For each way: cost, faults and regret."""
+    rates: Floats
+    """The least regret for each unit of faults added, and for each unit removed."""
 
 
 @dataclass
@@ -62,6 +64,7 @@ class Knapsack:
         self._ends = self._count.cumsum()
         self._room = self.budget * (1 + TOLERANCE)
         self._work = WORK
+        self._lambda = 0.0
 
     def solve(self, beat: float = np.inf) -> Choice:
         """The safest options must fit. The search is skipped if no choice can cost under `beat`."""
@@ -69,6 +72,7 @@ class Knapsack:
         if self._total(self.faults, risky) <= self._room:
             return Choice(risky[self.of], 0.0)
         price, risky, safe = self._price(risky, safe)
+        self._lambda = price
         slack = self._room - self._total(self.faults, safe)
         priced = self.cost + price * self.faults
         least = np.minimum.reduceat(priced, self._first)
@@ -91,7 +95,7 @@ class Knapsack:
                 proved = allowance
                 if cost - bound <= proved + tie:
                     break
-                allowance *= 2
+                allowance *= 3
         except _OutOfWork:
             pass
         slack = self._room - self.faults[best].sum()
@@ -135,42 +139,48 @@ class Knapsack:
         return choice
 
     def _spend(self, work: float) -> None:
-        self._work -= int(work) + 500
+        self._work -= int(work) + 800
         if self._work < 0:
             raise _OutOfWork
 
     def _search(self, base: Ints, regret: Floats, slack: float, allow: float, tie: float) -> Ints:
-        """The best choice whose regret is within the allowance, by meeting in the middle."""
+        """The best choice within the allowance of the bound; if there is none, a good one."""
         near = np.flatnonzero(regret <= allow)
+        self._spend(len(regret) / 100)
         if not len(near):
-            self._spend(len(regret) / 100)
             return base[self.of]
         groups = np.split(near, np.flatnonzero(np.diff(self.kind[near])) + 1)
         moves = [self._moves(options, base, regret, allow) for options in groups]
-        # Moves of high regret seldom combine, so taking them first keeps the fronts small.
-        moves.sort(key=lambda move: -regret[move.options].min())
-        halves = moves[::2], moves[1::2]
-        (left, left_trace), (right, right_trace) = (self._front(h, allow, tie) for h in halves)
-        fits = np.searchsorted(right[:, 1], slack - left[:, 1], side="right")
-        totals = left[:, 0] + np.append(np.inf, np.minimum.accumulate(right[:, 0]))[fits]
+        # The move with the most ways is not multiplied out: each sum looks up its best partner.
+        last = moves.pop(int(np.argmax([len(move.counts) for move in moves])))
+        moves.sort(key=lambda move: move.rates.min())
+        front, trace = self._front(moves, slack, last.change[:, 1], allow, tie)
+        order = np.argsort(last.change[:, 1], kind="stable")
+        costs, faults, _ = last.change[order].T
+        fits = np.searchsorted(faults, slack - front[:, 1], side="right")
+        totals = front[:, 0] + np.append(np.inf, np.minimum.accumulate(costs))[fits]
         limit = totals.min() + tie
         tied = (
-            (i, j)
-            for i in np.flatnonzero(totals <= limit)
-            for j in np.flatnonzero(left[i, 0] + right[: fits[i], 0] <= limit)
+            (state, way)
+            for state in np.flatnonzero(totals <= limit)
+            for way in order[np.flatnonzero(front[state, 0] + costs[: fits[state]] <= limit)]
         )
         choices = []
-        for states in islice(tied, max(1, 2000 // len(self.of))):
+        for state, way in islice(tied, max(1, 2000 // len(self.of))):
             choice = base[self.of]
-            for half, trace, state in zip(halves, (left_trace, right_trace), states, strict=True):
-                for move, came_from in zip(half[::-1], trace[::-1], strict=True):
-                    state, way = divmod(came_from[state], len(move.counts))
-                    end = self._ends[move.kind]
-                    steps = self._steps[end - self._count[move.kind] : end]
-                    moved = np.repeat(move.options, move.counts[way])
-                    choice[steps] = np.sort(np.append(moved, choice[steps[len(moved) :]]))
+            self._apply(last, way, choice)
+            for move, came_from in zip(moves[::-1], trace[::-1], strict=True):
+                state, way = divmod(came_from[state], len(move.counts))
+                if way:
+                    self._apply(move, way, choice)
             choices.append(choice)
         return min(choices, key=lambda choice: choice.tolist())
+
+    def _apply(self, move: _Moves, way: int, choice: Ints) -> None:
+        end = self._ends[move.kind]
+        steps = self._steps[end - self._count[move.kind] : end]
+        moved = np.repeat(move.options, move.counts[way])
+        choice[steps] = np.sort(np.append(moved, choice[steps[len(moved) :]]))
 
     def _moves(self, options: Ints, base: Ints, regret: Floats, allow: float) -> _Moves:
         """Equal steps are counted, not permuted, so 100,000 of them are no harder than a list."""
@@ -187,19 +197,36 @@ class Knapsack:
                 most = np.minimum(self._count[kind] - counts.sum(1), affordable).astype(np.int64)
                 self._spend((most + 1).sum() * (1 + done / 8))
                 counts = np.column_stack([counts.repeat(most + 1, axis=0), ragged_range(most + 1)])
-        own = base[kind]
-        each = self.cost[options] - self.cost[own], self.faults[options] - self.faults[own]
-        return _Moves(kind, options, counts, counts @ np.column_stack([*each, regret[options]]))
+        cost, faults = (values[options] - values[base[kind]] for values in (self.cost, self.faults))
+        rates = [(regret[options] / (np.abs(faults) + 1e-150))[x * faults > 0] for x in (1, -1)]
+        change = counts.astype(float) @ np.column_stack([cost, faults, regret[options]])
+        return _Moves(
+            kind, options, counts, change, np.array([r.min(initial=1e300) for r in rates])
+        )
 
-    def _front(self, moves: list[_Moves], allow: float, tie: float) -> tuple[Floats, list[Ints]]:
-        """The undominated sums of moves in order of faults, and where each came from."""
+    def _front(
+        self, moves: list[_Moves], slack: float, reserve: Floats, allow: float, tie: float
+    ) -> tuple[Floats, list[Ints]]:
+        """The undominated sums of moves that can still end within the allowance, and their origins.
+
+        A sum that is off the budget, by more than the `reserve` of faults can make up, must pay
+        for the rest at the best rate among the moves to come, or waste it at the price.
+        """
+        rates = np.array([move.rates for move in moves] + [[self._lambda, 1e300]])
+        to_come = np.minimum.accumulate(rates[::-1])[::-1][1:]
+        low, high = slack - reserve.max(), slack - reserve.min()
         front, trace = np.zeros((1, 3)), []
-        for move in moves:
+        for move, (up, down) in zip(moves, to_come, strict=True):
             self._spend(len(front) * len(move.change))
             sums = (front[:, None] + move.change).reshape(-1, 3)
-            keep = np.flatnonzero(sums[:, 2] <= allow)
-            keep = keep[np.argsort(sums[keep, 1], kind="stable")]
-            keep = keep[sums[keep, 0] <= np.minimum.accumulate(sums[keep, 0]) + tie]
+            cost, faults, regret = sums.T
+            hopeful = (
+                regret + np.maximum(up * (low - faults), down * (faults - high)).clip(0) <= allow
+            )
+            hopeful[np.where(faults <= slack, cost, np.inf).argmin()] = True
+            keep = np.flatnonzero(hopeful)
+            keep = keep[np.argsort(faults[keep], kind="stable")]
+            keep = keep[cost[keep] <= np.minimum.accumulate(cost[keep]) + tie]
             front = sums[keep]
             trace.append(keep)
         return front, trace
@@ -207,4 +234,5 @@ class Knapsack:
 
 def ragged_range(lengths: Ints) -> Ints:
     """range(lengths[0]), range(lengths[1]), … end to end."""
-    return np.arange(lengths.sum()) - np.repeat(lengths.cumsum() - lengths, lengths)
+    starts: Ints = np.repeat(lengths.cumsum() - lengths, lengths)
+    return np.arange(len(starts)) - starts

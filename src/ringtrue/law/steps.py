@@ -19,6 +19,9 @@ class Unreachable(InputError):
             f"A risk of {risk:g} is out of reach: these checks cannot bring the expected number of "
             f"wrong steps kept below {least:.4g}. Allow more risk, lower the error rates, or use "
             "a check that misses less (for measured rates, more candidates tighten the bounds)."
+            if risk
+            else "A risk of 0 needs a check that never misses on every step that can be wrong. "
+            "Allow a small risk, such as 1e-9."
         )
         self.least = least
 

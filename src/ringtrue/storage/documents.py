@@ -4,7 +4,7 @@ import json
 import re
 import tomllib
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -91,7 +91,7 @@ def _parse_yaml(text: str) -> Any:
         ("bool", r"(?i)(true|false)$", "tTfF"),
         ("float", r"[-+]?(\d+(\.\d*)?|\.\d+)[eE][-+]?\d+$", "-+.0123456789"),
     ):
-        Loader.add_implicit_resolver(tag + name, re.compile(pattern), list(first))  # type: ignore[no-untyped-call]
+        Loader.add_implicit_resolver(tag + name, re.compile(pattern), list(first))
     try:
         _check_yaml_size(yaml.parse(text, Loader))
         return yaml.load(text, Loader)
@@ -108,7 +108,7 @@ def _check_yaml_size(events: Iterable[Any]) -> None:
     sizes: dict[str, float] = {}
     opened: list[tuple[str, int]] = []
     for event in events:
-        size = sizes.get(event.anchor, 1) if isinstance(event, yaml.AliasEvent) else 1
+        size = sizes.get(event.anchor or "", 1) if isinstance(event, yaml.AliasEvent) else 1
         if total + size > MAX_VALUES:
             raise ValueError(f"with its aliases written out it holds over {MAX_VALUES:,} values")
         total += int(size)
@@ -122,4 +122,9 @@ def _check_yaml_size(events: Iterable[Any]) -> None:
             sizes[anchor] = total - start + 1
 
 
-_PARSERS = {".json": _parse_json, ".yaml": _parse_yaml, ".yml": _parse_yaml, ".toml": tomllib.loads}
+_PARSERS: dict[str, Callable[[str], Any]] = {
+    ".json": _parse_json,
+    ".yaml": _parse_yaml,
+    ".yml": _parse_yaml,
+    ".toml": tomllib.loads,
+}

@@ -87,17 +87,17 @@ class Budget:
     def reserve(self, model: Model, request: Request) -> Spend | None:
         """Hold the most that a call can take. None: ask again when another hold has settled."""
         if self._unlimited:
-            return self.hold(model, Spend())
+            return self._hold(model, Spend())
         if earlier := self._unpriced.pop(model.name, None):
             # The run may have been resumed with a price that it lacked before.
             tokens = Reply(tokens_in=earlier.tokens_in, tokens_out=earlier.tokens_out)
             self._cost += model.cost(tokens) or 0.0
         tokens_in, tokens_out = model.most_tokens(request)
-        written = tokens_in if model.warms_cache else 0
-        worst = Reply(tokens_in=tokens_in, tokens_out=tokens_out, cache_written=written)
-        return self.hold(model, spend_of(model, worst))
+        # Writing to a cache is the dearest way to read a prompt.
+        worst = Reply(tokens_in=tokens_in, tokens_out=tokens_out, cache_written=tokens_in)
+        return self._hold(model, spend_of(model, worst))
 
-    def hold(self, model: Model, amount: Spend) -> Spend | None:
+    def _hold(self, model: Model, amount: Spend) -> Spend | None:
         if obstacle := self._obstacle(model, amount):
             if self._holds:
                 return None

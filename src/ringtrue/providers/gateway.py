@@ -14,7 +14,7 @@ from ringtrue.core.errors import EmptyReply, InputError, RingtrueError, Stopped,
 from ringtrue.core.ledger import Call, CallLog, Spend, call_key
 from ringtrue.core.model import Ability, Model, abilities_for
 from ringtrue.providers.budget import Budget, Limits, spend_of
-from ringtrue.providers.retries import Abandoned, Retrier
+from ringtrue.providers.retries import Abandoned, Retrier, room_for
 
 EMPTY_RETRIES = 5
 CLOSING_SECONDS = 3.0
@@ -23,6 +23,7 @@ CACHE_SECONDS = 240.0
 """How long a service is trusted to keep a prefix after the last call that used it."""
 # A reply takes a few turns of the loop to reach, through gathers, the code that asks again.
 _TURNS_BEFORE_BATCH = 8
+_NOTHING = Spend()
 _FLOAT16_MAX = float(np.finfo(np.float16).max)
 _LACKS: dict[Ability, str] = {
     "generate": "generate text",
@@ -52,6 +53,9 @@ class _Job:
     request: Request
     number: int
     places: list[tuple[_Caller, int]] = field(default_factory=list)
+    held: Spend = _NOTHING
+    room: int | None = None
+    empties: tuple[Reply, ...] = ()
 
     @property
     def prefix(self) -> int | None:
@@ -105,7 +109,8 @@ class _Lane:
 
     def ended(self, job: _Job) -> None:
         if self.model.warms_cache and (prefix := job.prefix) is not None:
-            self._warm_until[prefix] = time.monotonic() + CACHE_SECONDS
+            if job.key not in self.jobs:
+                self._warm_until[prefix] = time.monotonic() + CACHE_SECONDS
             self.put_back(self._warming.pop(prefix, []))
 
     def fail(self, error: Exception, jobs: list[_Job]) -> None:
@@ -217,23 +222,22 @@ class Gateway:
 
     def _dispatch(self, lane: _Lane) -> None:
         while not lane.failures and len(lane.running) < lane.retrier.throttle.ceiling:
-            jobs, holds = self._next_batch(lane)
-            if not jobs:
+            if not (jobs := self._next_batch(lane)):
                 break
             lane.started(jobs[0])
-            lane.running.add(asyncio.create_task(self._serve(lane, jobs, holds)))
+            lane.running.add(asyncio.create_task(self._serve(lane, jobs)))
         if lane.failures and not lane.running:
             lane.report()
-            self._schedule(lane)
+            asyncio.get_running_loop().call_soon(self._schedule, lane)
 
-    def _next_batch(self, lane: _Lane) -> tuple[list[_Job], list[Spend]]:
+    def _next_batch(self, lane: _Lane) -> list[_Job]:
         jobs: list[_Job] = []
-        holds: list[Spend] = []
         while len(jobs) < lane.model.batch_size:
             if (job := lane.pop(type(jobs[0].request) if jobs else None)) is None:
                 break
             try:
                 _require_abilities(lane.model, job.request)
+                job.room = room_for(lane.model, job.request)
                 held = self._budget.reserve(lane.model, job.request)
             except Exception as error:
                 lane.fail(error, [job])
@@ -241,14 +245,14 @@ class Gateway:
             if held is None:
                 lane.put_back([job])
                 break
+            job.held = held
             jobs.append(job)
-            holds.append(held)
-        return jobs, holds
+        return jobs
 
-    async def _serve(self, lane: _Lane, jobs: list[_Job], holds: list[Spend]) -> None:
+    async def _serve(self, lane: _Lane, jobs: list[_Job]) -> None:
         model, start = lane.model, time.perf_counter()
         try:
-            replies = await self._answer(lane, [job.request for job in jobs], holds)
+            replies = await self._answer(lane, jobs)
             self._record(lane, jobs, replies, time.perf_counter() - start)
         except Abandoned:
             lane.put_back(jobs)
@@ -258,50 +262,43 @@ class Gateway:
         except Exception as error:
             lane.fail(error, [job for job in jobs if job.key in lane.jobs])
         finally:
-            for held in holds:
-                self._budget.release(model, held)
+            for job in jobs:
+                self._budget.release(model, job.held)
             lane.ended(jobs[0])
             lane.running.discard(asyncio.current_task())
             # What this call did not spend may let another model's call start.
             for other in self._lanes.values():
                 self._schedule(other)
 
-    async def _answer(self, lane: _Lane, batch: list[Request], holds: list[Spend]) -> list[Reply]:
-        """Empty replies are asked for again. They are paid for, so they join the call's tokens."""
-        empties: list[Reply] = []
-        while True:
-            try:
-                replies = await lane.retrier.run(lane.model, batch)
-                break
-            except EmptyReply as empty:
-                replies, held = [empty.reply], None
-                if len(empties) < EMPTY_RETRIES:
-                    wasted = replace(spend_of(lane.model, empty.reply), calls=0)
-                    held = self._budget.hold(lane.model, wasted)
-                if held is None:
-                    break
-                holds.append(held)
-                empties.append(empty.reply)
-        if len(replies) != len(batch) or not all(isinstance(r, Reply) for r in replies):
-            raise RingtrueError(f"{lane.model.name} must return one Reply for each request.")
-        if empties:
-            counts = ("tokens_in", "tokens_out", "cache_read", "cache_written")
-            totals = {name: sum(getattr(r, name) for r in empties + replies) for name in counts}
-            return [replace(replies[0], **totals)]
-        return [_as_logged(reply) for reply in replies]
+    async def _answer(self, lane: _Lane, jobs: list[_Job]) -> list[Reply]:
+        model, first = lane.model, jobs[0]
+        try:
+            replies = await lane.retrier.run(model, [job.request for job in jobs], first.room)
+        except EmptyReply as empty:
+            if len(first.empties) == EMPTY_RETRIES:
+                return [empty.reply]
+            # It was paid for, so asking again needs a reservation of its own.
+            first.empties += (empty.reply,)
+            self._budget.charge(model, replace(spend_of(model, empty.reply), calls=0))
+            raise Abandoned from None
+        if len(replies) != len(jobs) or not all(isinstance(reply, Reply) for reply in replies):
+            raise RingtrueError(f"{model.name} must return one Reply for each request.")
+        return replies
 
-    def _record(self, lane: _Lane, jobs: list[_Job], replies: list[Reply], seconds: float) -> None:
-        model, calls = lane.model, []
-        for job, reply in zip(jobs, replies, strict=True):
+    def _record(self, lane: _Lane, jobs: list[_Job], fresh: list[Reply], seconds: float) -> None:
+        model, calls, share = lane.model, [], seconds / len(jobs)
+        for job, reply in zip(jobs, fresh, strict=True):
             spent = spend_of(model, reply)
             self._budget.charge(model, spent)
-            purpose, share = job.places[0][0].purpose, seconds / len(jobs)
+            for empty in job.empties:
+                spent += spend_of(model, empty)
+            purpose, reply = job.places[0][0].purpose, _as_logged(reply, job.empties)
             calls.append(Call(job.key, model.name, purpose, job.request, reply, spent.cost, share))
         self._log.add(calls)
         answered: dict[_Caller, int] = defaultdict(int)
-        for job, reply in zip(jobs, replies, strict=True):
+        for job, call in zip(jobs, calls, strict=True):
             for caller, index in job.places:
-                caller.replies[index] = reply
+                caller.replies[index] = call.reply
                 answered[caller] += 1
         for caller, count in answered.items():
             self._on_replies(caller.purpose, count)
@@ -329,8 +326,12 @@ def _by_prefix(requests: Sequence[Request], indices: list[int]) -> list[int]:
     return [i for prefix in sorted(groups) for i in groups[prefix]]
 
 
-def _as_logged(reply: Reply) -> Reply:
-    """The log keeps vectors in float16, and a resumed run must see what this one sees."""
+def _as_logged(reply: Reply, empties: tuple[Reply, ...]) -> Reply:
+    """With the tokens of earlier empty tries, and its vector in the log's float16."""
+    if empties:
+        counts = ("tokens_in", "tokens_out", "cache_read", "cache_written")
+        totals = {name: sum(getattr(r, name) for r in (reply, *empties)) for name in counts}
+        reply = replace(reply, **totals)
     if reply.vector is None:
         return reply
     vector = np.clip(reply.vector, -_FLOAT16_MAX, _FLOAT16_MAX).astype(np.float16)

@@ -27,7 +27,7 @@ logger = logging.getLogger(__name__)
 
 
 class Abandoned(Exception):
-    """The call gave up between attempts because the run is stopping."""
+    """The call goes back to the queue: the run is stopping, or it must reserve more tokens."""
 
 
 class Throttle:
@@ -69,7 +69,8 @@ class Retrier:
         self._timeout = timeout
         self._last_reply: float | None = None
 
-    async def run(self, model: Model, batch: Sequence[Request]) -> list[Reply]:
+    async def run(self, model: Model, batch: Sequence[Request], room: int | None) -> list[Reply]:
+        """`room` is `room_for` as it stood when the call's budget was reserved."""
         retrying = AsyncRetrying(
             retry=retry_if_exception(_worth_waiting),
             wait=_wait,
@@ -79,8 +80,9 @@ class Retrier:
         )
         try:
             async for attempt in retrying:
+                number = attempt.retry_state.attempt_number
                 with attempt:
-                    replies = await self._attempt(model, batch, attempt.retry_state.attempt_number)
+                    replies = await self._attempt(model, batch, room, number)
         except EmptyReply:
             raise
         except TransientError as error:
@@ -91,12 +93,14 @@ class Retrier:
             return replies
         raise Stopped(f"{model.name} keeps failing ({reason}). Resume when it is back.")
 
-    async def _attempt(self, model: Model, batch: Sequence[Request], number: int) -> list[Reply]:
-        seconds = self._seconds_for(model, batch, number)
+    async def _attempt(
+        self, model: Model, batch: Sequence[Request], room: int | None, number: int
+    ) -> list[Reply]:
+        seconds = self._seconds_for(room, number)
         entered = await self.throttle.enter()
         answered = throttled = False
         try:
-            if self.stopping.is_set():
+            if self.stopping.is_set() or room_for(model, batch[0]) != room:
                 raise Abandoned
             async with asyncio.timeout(seconds):
                 replies = await model.run(batch)
@@ -111,13 +115,12 @@ class Retrier:
         finally:
             self.throttle.leave(entered, answered=answered, throttled=throttled)
 
-    def _seconds_for(self, model: Model, batch: Sequence[Request], attempt: int) -> float | None:
-        if model.batch_size > 1:
+    def _seconds_for(self, room: int | None, attempt: int) -> float | None:
+        if room is None:
             return None
         if self._timeout is not None:
             return self._timeout
         # Later attempts get longer, so that a slow server is not mistaken for a dead one.
-        room = model.most_tokens(batch[0])[1]
         return (TIMEOUT + TIMEOUT_PER_TOKEN * room) * min(attempt, FEWEST_ATTEMPTS)
 
     def _hopeless(self, state: RetryCallState) -> bool:
@@ -132,6 +135,11 @@ class Retrier:
         with suppress(TimeoutError):
             async with asyncio.timeout(seconds):
                 await self.stopping.wait()
+
+
+def room_for(model: Model, request: Request) -> int | None:
+    """The most tokens in a reply. None for a model that runs here in batches and is never timed."""
+    return None if model.batch_size > 1 else model.most_tokens(request)[1]
 
 
 def _worth_waiting(error: BaseException) -> bool:

@@ -2,9 +2,12 @@
 
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PositiveInt
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PositiveInt, field_validator
 
 from ringtrue.core.model import Price
+
+# Budgets and the log's keys rely on these fields of a request.
+_OURS = {"model", "messages", "n", "stream", "temperature", "max_tokens", "max_completion_tokens"}
 
 
 def _sane(price: Price) -> Price:
@@ -33,3 +36,12 @@ class ModelSettings(BaseModel):
     """More fields for each request, sent as they are."""
     tracing: bool = False
     """Let a LangChain model report to LangSmith, if the environment says so too."""
+
+    @field_validator("extra_body")
+    @classmethod
+    def _leaves_ours(cls, fields: dict[str, Any]) -> dict[str, Any]:
+        if ours := sorted(fields.keys() & _OURS):
+            raise ValueError(
+                f"ringtrue sets {', '.join(ours)} itself; see `reply_limit` for length"
+            )
+        return fields

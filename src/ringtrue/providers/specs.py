@@ -3,6 +3,7 @@
 import difflib
 import sys
 from collections.abc import Mapping
+from importlib.util import find_spec
 from types import MappingProxyType
 from typing import TYPE_CHECKING
 
@@ -29,8 +30,8 @@ def resolve(
 ) -> Model:
     """The model for a spec, a name in `named` or an object. Nothing is loaded or contacted.
 
-    `base_url` serves a model that has no address of its own. A local model has no use for one
-    and is not given it, so that one address can be passed for all the models of a run.
+    `base_url` is for this model alone, unless `named` gives it an address: the source's key goes
+    there, so do not pass one model's address for another.
     """
     if not isinstance(model, str):
         return _from_object(model)
@@ -40,9 +41,15 @@ def resolve(
     if source not in SOURCES or not name:
         raise InputError(_unknown(settings.spec, source, named))
     if source == "local":
+        if base_url:
+            raise InputError(
+                f"--base-url is for a server, but {settings.spec} runs in this process. "
+                "Name the served model, as in --model vllm:NAME."
+            )
         return _local(name, settings, embedding)
-    address = settings.base_url or base_url
-    settings = settings.model_copy(update={"spec": f"{source}:{name}", "base_url": address})
+    settings = settings.model_copy(update={"spec": f"{source}:{name}"})
+    if settings.tracing and source != "langchain":
+        raise InputError(f"`tracing` is for LangChain models. Remove it from {settings.spec}.")
     if embedding and source in ("anthropic", "langchain"):
         raise InputError(
             f"{settings.spec} cannot embed text. Use a local:, openai: or server embedding model."
@@ -50,14 +57,16 @@ def resolve(
     if source == "anthropic":
         from ringtrue.providers.anthropic import AnthropicModel
 
-        return AnthropicModel(settings)
+        return AnthropicModel(settings, base_url)
     if source == "langchain":
+        if not find_spec("langchain"):
+            raise InputError(f"{settings.spec} needs LangChain: pip install 'ringtrue[langchain]'.")
         from ringtrue.providers.langchain import LangChainModel
 
-        return LangChainModel(settings)
+        return LangChainModel(settings, base_url)
     from ringtrue.providers.openai import OpenAIEmbedder, OpenAIModel
 
-    return OpenAIEmbedder(settings) if embedding else OpenAIModel(settings)
+    return (OpenAIEmbedder if embedding else OpenAIModel)(settings, base_url)
 
 
 def _from_object(model: object) -> Model:

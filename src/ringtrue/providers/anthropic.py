@@ -1,7 +1,7 @@
 """Anthropic, through its SDK."""
 
 import os
-from typing import Any, Literal
+from typing import Any
 
 import anthropic
 import httpx2
@@ -10,11 +10,11 @@ from pydantic import BaseModel, NonNegativeInt
 from ringtrue.core.calls import Generate, Reply
 from ringtrue.core.errors import InputError
 from ringtrue.providers.endpoint import Endpoint, Home, ambient_headers, read_key
-from ringtrue.providers.remote import RemoteModel, receive
+from ringtrue.providers.remote import Finish, RemoteModel, receive
 from ringtrue.providers.settings import ModelSettings
 
 HOME = Home("https://api.anthropic.com", "ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL", hosted=True)
-_FINISH: dict[str | None, Literal["cut off", "refused"]] = {
+_FINISH: dict[str | None, Finish] = {
     "max_tokens": "cut off",
     "model_context_window_exceeded": "cut off",
     "refusal": "refused",

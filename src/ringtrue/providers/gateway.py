@@ -329,9 +329,14 @@ def _by_prefix(requests: Sequence[Request], indices: list[int]) -> list[int]:
 def _as_logged(reply: Reply, empties: tuple[Reply, ...]) -> Reply:
     """With the tokens of earlier empty tries, and its vector in the log's float16."""
     if empties:
-        counts = ("tokens_in", "tokens_out", "cache_read", "cache_written")
-        totals = {name: sum(getattr(r, name) for r in (reply, *empties)) for name in counts}
-        reply = replace(reply, **totals)
+        tries = (reply, *empties)
+        reply = replace(
+            reply,
+            tokens_in=sum(r.tokens_in for r in tries),
+            tokens_out=sum(r.tokens_out for r in tries),
+            cache_read=sum(r.cache_read for r in tries),
+            cache_written=sum(r.cache_written for r in tries),
+        )
     if reply.vector is None:
         return reply
     vector = np.clip(reply.vector, -_FLOAT16_MAX, _FLOAT16_MAX).astype(np.float16)

@@ -2,7 +2,7 @@
 
 from contextlib import nullcontext
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any
 
 from langchain_core import exceptions
 from langchain_core.language_models import BaseChatModel
@@ -18,14 +18,14 @@ from ringtrue.providers import wire
 from ringtrue.providers.endpoint import Endpoint, Home, read_key
 from ringtrue.providers.prices import Listing
 from ringtrue.providers.rejections import Rejection, tidy
-from ringtrue.providers.remote import RemoteModel, failure_of
+from ringtrue.providers.remote import Finish, RemoteModel, failure_of
 from ringtrue.providers.secrets import remember, remember_address
 from ringtrue.providers.settings import ModelSettings
 
 # Each integration has its own words for the same things.
 _LIMIT_FIELDS = ("max_tokens", "max_output_tokens", "num_predict", "max_new_tokens")
 _FINISH_FIELDS = ("finish_reason", "stop_reason", "done_reason", "stopReason")
-_FINISH: dict[str, Literal["cut off", "refused"]] = {
+_FINISH: dict[str, Finish] = {
     **dict.fromkeys(("length", "max_tokens"), "cut off"),
     **dict.fromkeys(("content_filter", "content_filtered", "refusal", "safety"), "refused"),
 }
@@ -55,6 +55,7 @@ class LangChainModel(RemoteModel):
         self.key_variable = settings.key_variable or "the provider's key"
         self._address = settings.base_url or base_url
         self._chat: BaseChatModel | None = None
+        self._copies: dict[tuple[tuple[str, Any], ...], BaseChatModel] = {}
         if chat is not None:
             self._adopt(chat)
             addresses = [value for value in vars(chat).values() if _is_address(value)]
@@ -70,7 +71,9 @@ class LangChainModel(RemoteModel):
         described = chat._get_ls_params()
         name = described.get("ls_model_name") or type(chat).__name__
         spec = f"langchain:{described.get('ls_provider', 'custom')}:{name}"
-        return cls(ModelSettings(spec=spec), chat=chat)
+        own_limits = [getattr(chat, field) for field in chat.model_fields_set & {*_LIMIT_FIELDS}]
+        limit = max((n for n in own_limits if isinstance(n, int) and n > 0), default=None)
+        return cls(ModelSettings(spec=spec, reply_limit=limit), chat=chat)
 
     @cached_property
     def listing(self) -> Listing | None:
@@ -153,12 +156,16 @@ class LangChainModel(RemoteModel):
             update["temperature"] = request.temperature
         if request.top_logprobs:
             update |= {"logprobs": True, "top_logprobs": wire.TOP_LOGPROBS}
+        # Integrations agree on these as fields, but not as arguments of a call.
+        if (key := tuple(update.items())) in self._copies:
+            return self._copies[key]
         chat = self._chat.model_copy(update=update)
         payload_for = getattr(chat, "_get_request_payload", None)
         if request.temperature not in (None, 1) and payload_for:
             payload = payload_for("?")
             if "temperature" not in {*payload, *(payload.get("extra_body") or ())}:
                 self.lose("temperature", "LangChain would leave it out")
+        self._copies[key] = chat
         return chat
 
     async def _invoke(self, chat: BaseChatModel, request: Generate) -> AIMessage:
@@ -167,7 +174,7 @@ class LangChainModel(RemoteModel):
         config: RunnableConfig = {} if tracing else {"callbacks": []}
         try:
             with nullcontext() if tracing else tracing_context(enabled=False):
-                return await chat.ainvoke([tuple(m) for m in request.prompt.messages], config)
+                return await chat.ainvoke(request.prompt.messages, config)
         except Exception as error:
             failure = _failure(error)
         raise failure

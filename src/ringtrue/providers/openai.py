@@ -2,7 +2,7 @@
 
 import asyncio
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Any
 
 import httpx2
 import numpy as np
@@ -16,11 +16,11 @@ from ringtrue.providers import wire
 from ringtrue.providers.dialects import DIALECTS
 from ringtrue.providers.endpoint import Endpoint, ambient_headers
 from ringtrue.providers.rejections import Rejection
-from ringtrue.providers.remote import RemoteModel, Shape, Unreachable, receive
+from ringtrue.providers.remote import Finish, RemoteModel, Shape, Unreachable, receive
 from ringtrue.providers.settings import ModelSettings
 
 PROBE_WAIT, PROBE_SECONDS = 0.1, 10.0
-_FINISH: dict[str | None, Literal["cut off", "refused"]] = {
+_FINISH: dict[str | None, Finish] = {
     "length": "cut off",
     "content_filter": "refused",
 }

@@ -6,7 +6,7 @@ import re
 from collections.abc import Awaitable, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, NoReturn, TypeVar
+from typing import Any, Literal, NoReturn, TypeVar
 
 import httpx2
 from pydantic import BaseModel
@@ -23,6 +23,7 @@ REASONING_ROOM = {"none": 0, "minimal": 1024, "low": 4096, "medium": 8192, "high
 """Tokens added to a reply's limit for hidden reasoning. Other efforts get the most."""
 _THOUGHT = re.compile(r"\s*<think>.*?(</think>\s*|\Z)", re.DOTALL)
 
+Finish = Literal["stop", "cut off", "refused"]
 Shape = TypeVar("Shape", bound=BaseModel)
 
 
@@ -183,7 +184,7 @@ def failure_of(error: Exception) -> Rejection | Unreachable:
     """Reads the errors of the OpenAI and Anthropic SDKs, and of the many shaped like them."""
     response = getattr(error, "response", None)
     status = getattr(error, "status_code", None) or getattr(response, "status_code", None)
-    if isinstance(status, int):
+    if isinstance(status, int) and status >= 300:
         body = getattr(error, "body", None) or str(error)
         return Rejection.read(status, body, getattr(response, "headers", {}))
     cause = error.__cause__ or error

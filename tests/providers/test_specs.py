@@ -18,7 +18,6 @@ from ringtrue.providers.specs import ModelSettings, resolve
         ("openai:", {}, "lacks a name"),
         ("langchain:x", {}, "langchain:PROVIDER:NAME"),
         ("anthropic:x", {"embedding": True}, "cannot embed"),
-        ("local:x", {"base_url": "http://127.0.0.1:1"}, "runs in this process"),
         ("vllm:x", {"base_url": "localhost:8000"}, "not a URL"),
         ("vllm:x", {"base_url": "http://localhost:port"}, "not a URL"),
         ("a", {"named": {"a": ModelSettings(spec="local:x", reply_limit=5)}}, "Remove reply_limit"),

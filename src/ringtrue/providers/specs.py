@@ -30,8 +30,8 @@ def resolve(
 ) -> Model:
     """The model for a spec, a name in `named` or an object. Nothing is loaded or contacted.
 
-    `base_url` is for this model alone, unless `named` gives it an address: the source's key goes
-    there, so do not pass one model's address for another.
+    `base_url` serves a remote model to which `named` gives no address. The source's key goes
+    there, so do not pass one service's address for another's model.
     """
     if not isinstance(model, str):
         return _from_object(model)
@@ -41,11 +41,6 @@ def resolve(
     if source not in SOURCES or not name:
         raise InputError(_unknown(settings.spec, source, named))
     if source == "local":
-        if base_url:
-            raise InputError(
-                f"--base-url is for a server, but {settings.spec} runs in this process. "
-                "Name the served model, as in --model vllm:NAME."
-            )
         return _local(name, settings, embedding)
     settings = settings.model_copy(update={"spec": f"{source}:{name}"})
     if settings.tracing and source != "langchain":

@@ -26,9 +26,7 @@ class PlanResult:
     def tradeoff(self) -> list[Choices]:
         """The choices at nearby risks. Each costs a search, so long chains get fewer."""
         size = len(self.chain.steps) * (10 if self.chain.segment_check else 1)
-        return self.chain.tradeoff(
-            self.choices.risk, 17 if size <= 200 else 5 if size < 5000 else 3
-        )
+        return self.chain.tradeoff(self.choices.risk, 17 if size <= 50 else 5 if size < 5000 else 3)
 
     def to_json(self) -> dict[str, Any]:
         """`ceiling` and `best` are always there: null where `missing` gives the reason."""

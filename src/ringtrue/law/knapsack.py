@@ -6,6 +6,7 @@ at most x. So we enumerate under a growing allowance of regret until the best ch
 within it, which proves it optimal, or until a fixed amount of work is spent, which leaves a gap.
 """
 
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from typing import NamedTuple
@@ -16,8 +17,9 @@ from ringtrue.law.expectations import Floats, Ints
 
 TOLERANCE = 1e-12
 """Relative: costs this close are tied, and faults this close to the budget are within it."""
-WORK = 4_000_000
+WORK = 3_000_000
 """Partial choices to look at. A count, not a clock, so that every machine gives the same plan."""
+THIN_WIDTH = 300
 
 
 class Choice(NamedTuple):
@@ -63,7 +65,7 @@ class Knapsack:
         self._steps = np.argsort(self.of, kind="stable")
         self._ends = self._count.cumsum()
         self._room = self.budget * (1 + TOLERANCE)
-        self._work = WORK
+        self._work = self._width = WORK
         self._lambda = 0.0
 
     def solve(self, beat: float = np.inf) -> Choice:
@@ -97,7 +99,12 @@ class Knapsack:
                     break
                 allowance *= 3
         except _OutOfWork:
-            pass
+            # A last pass over a thinned front proves nothing, but often finds the optimum.
+            self._work, self._width = WORK // 2, THIN_WIDTH
+            with suppress(_OutOfWork):
+                found = self._search(safe, regret, slack, cost - bound, tie)
+                if self.cost[found].sum() < cost:
+                    best, cost = found, float(self.cost[found].sum())
         slack = self._room - self.faults[best].sum()
         for step in np.flatnonzero(free[self.of]):
             slack += self.faults[best[step]]
@@ -150,7 +157,7 @@ class Knapsack:
         if not len(near):
             return base[self.of]
         groups = np.split(near, np.flatnonzero(np.diff(self.kind[near])) + 1)
-        moves = [self._moves(options, base, regret, allow) for options in groups]
+        moves = [self._moves(options, base, regret, allow, tie) for options in groups]
         # The move with the most ways is not multiplied out: each sum looks up its best partner.
         last = moves.pop(int(np.argmax([len(move.counts) for move in moves])))
         moves.sort(key=lambda move: move.rates.min())
@@ -182,9 +189,12 @@ class Knapsack:
         moved = np.repeat(move.options, move.counts[way])
         choice[steps] = np.sort(np.append(moved, choice[steps[len(moved) :]]))
 
-    def _moves(self, options: Ints, base: Ints, regret: Floats, allow: float) -> _Moves:
+    def _moves(self, options: Ints, base: Ints, regret: Floats, allow: float, tie: float) -> _Moves:
         """Equal steps are counted, not permuted, so 100,000 of them are no harder than a list."""
         kind = int(self.kind[options[0]])
+        rivals = np.append(base[kind], options)
+        options = rivals[_undominated(self.cost[rivals], self.faults[rivals], tie)]
+        options = options[options != base[kind]]
         if self._count[kind] == 1:
             self._spend(len(options) ** 2 / 50)
             counts = np.eye(len(options) + 1, len(options), -1, dtype=np.int64)
@@ -225,11 +235,17 @@ class Knapsack:
             )
             hopeful[np.where(faults <= slack, cost, np.inf).argmin()] = True
             keep = np.flatnonzero(hopeful)
-            keep = keep[np.argsort(faults[keep], kind="stable")]
-            keep = keep[cost[keep] <= np.minimum.accumulate(cost[keep]) + tie]
+            keep = keep[_undominated(cost[keep], faults[keep], tie)]
+            keep = keep[:: 1 + len(keep) // self._width]
             front = sums[keep]
             trace.append(keep)
         return front, trace
+
+
+def _undominated(cost: Floats, faults: Floats, tie: float) -> Ints:
+    """Those that nothing safer undercuts. Ties stay, for the tie rule to settle."""
+    order = np.argsort(faults, kind="stable")
+    return order[cost[order] <= np.minimum.accumulate(cost[order]) + tie]
 
 
 def ragged_range(lengths: Ints) -> Ints:

@@ -22,6 +22,8 @@ NEVER_ANSWERED = 20.0
 LONGEST_RETRY_AFTER = 300.0
 FEWEST_ATTEMPTS, MOST_ATTEMPTS = 3, 20
 TIMEOUT, TIMEOUT_PER_TOKEN = 60.0, 0.05
+LONGEST_GAP = 0.006
+_TIMER_RESOLUTION = 0.001
 
 logger = logging.getLogger(__name__)
 
@@ -68,6 +70,8 @@ class Retrier:
         self.stopping = asyncio.Event()
         self._timeout = timeout
         self._last_reply: float | None = None
+        self._gap: float | None = None
+        self._next_start = 0.0
 
     async def run(self, model: Model, batch: Sequence[Request], room: int | None) -> list[Reply]:
         """`room` is `room_for` as it stood when the call's budget was reserved."""
@@ -97,7 +101,9 @@ class Retrier:
         self, model: Model, batch: Sequence[Request], room: int | None, number: int
     ) -> list[Reply]:
         seconds = self._seconds_for(room, number)
+        await self._spread_out()
         entered = await self.throttle.enter()
+        start = time.monotonic()
         answered = throttled = False
         try:
             if self.stopping.is_set() or room_for(model, batch[0]) != room:
@@ -105,6 +111,9 @@ class Retrier:
             async with asyncio.timeout(seconds):
                 replies = await model.run(batch)
             answered, self._last_reply = True, time.monotonic()
+            if room is not None:
+                even = (self._last_reply - start) / self.throttle.ceiling
+                self._gap = min(self._gap or LONGEST_GAP, even / 2)
             return replies
         except TimeoutError:
             raise TransientError("no reply in time") from None
@@ -114,6 +123,17 @@ class Retrier:
             raise
         finally:
             self.throttle.leave(entered, answered=answered, throttled=throttled)
+
+    async def _spread_out(self) -> None:
+        """Calls that start together end together, and then each waits for the others' CPU work.
+
+        The gap is at most half of what the quickest call would allow, so it never sets the rate.
+        """
+        now = time.monotonic()
+        wait = self._next_start - now
+        self._next_start = max(now, self._next_start) + (self._gap or 0.0)
+        if wait > _TIMER_RESOLUTION:
+            await asyncio.sleep(wait)
 
     def _seconds_for(self, room: int | None, attempt: int) -> float | None:
         if room is None:

@@ -1,0 +1,1 @@
+"""The embedded engine: any causal model that transformers can load."""

@@ -1,0 +1,1 @@
+"""The SQLite log: every run, call, verdict and d-policy."""

@@ -1,0 +1,5 @@
+"""`python -m ringtrue`."""
+
+from ringtrue.cli.app import main
+
+main()

@@ -1,0 +1,75 @@
+"""Reading a label from a reply's words, or label probabilities from its likeliest tokens."""
+
+import math
+import re
+from collections.abc import Sequence
+from itertools import accumulate
+
+from ringtrue.core.calls import TokenChoice
+
+_DECORATION = " \t\r\n*_`\"'“”‘’[]#"
+_LEAD = re.compile(rf"[{re.escape(_DECORATION)}]*((final )?(answer|label)\W*:[\s*_`\"']*)?", re.I)
+_DOUBT = re.compile(
+    r"\b(not|no|never|neither|nor|cannot|unable|unsure|unclear|sorry|whether)\b|n['’]t\b", re.I
+)
+# The least probability given to a label, so that its logarithm is finite.
+_FLOOR = 1e-9
+
+
+class LabelParser:
+    def __init__(self, labels: Sequence[str]) -> None:
+        self._labels = [label.casefold() for label in labels]
+        self._longest_first = sorted(range(len(labels)), key=lambda i: -len(labels[i]))
+        groups = "|".join(f"({re.escape(labels[i])})" for i in self._longest_first)
+        self._mention = re.compile(rf"(?<![^\W_])(?:{groups})(?![^\W_])", re.I)
+
+    def find(self, text: str) -> tuple[int, int] | None:
+        """The one label that `text` gives, and where. None if it hedges, denies or names two."""
+        mentions = list(self._mention.finditer(text))
+        if not mentions:
+            return None
+        first = mentions[0]
+        lead = _LEAD.match(text)
+        opens = lead is not None and lead.end() >= first.start()
+        stands_alone = opens and re.match(r"[ *_`\"'”’\]]*([.!\n]|$)", text[first.end() :])
+        if not stands_alone and (
+            len({mention.lastindex for mention in mentions}) > 1
+            or _DOUBT.search(self._mention.sub("", text))
+        ):
+            return None
+        return self._longest_first[(first.lastindex or 1) - 1], first.start()
+
+    def logprobs(self, tokens: Sequence[TokenChoice]) -> list[float] | None:
+        """Follow the written label token by token, crediting each road not taken to its labels.
+
+        Spellings of one label are summed. A label that never appears gets the most that it could
+        have had: the mass left over, or the last listed token's.
+        """
+        found = self.find("".join(choice.token for choice in tokens))
+        if found is None:
+            return None
+        label, offset = found
+        ends = accumulate(len(choice.token) for choice in tokens)
+        tokens = [choice for choice, end in zip(tokens, ends, strict=True) if end > offset]
+        mass, reach, written = [0.0] * len(self._labels), 1.0, ""
+        for token, top in tokens:
+            for other, logprob in top.items():
+                if other != token:
+                    for index in (fitting := self._fitting(written + other)):
+                        mass[index] += reach * math.exp(logprob) / len(fitting)
+            reach *= math.exp(top.get(token, min(top.values(), default=0.0)))
+            written += token
+            if len(self._fitting(written)) <= 1:
+                break
+        mass[label] += reach
+        listed = [math.exp(logprob) for logprob in tokens[0].top.values()]
+        bound = min([1 - sum(listed), *listed]) / max(mass.count(0.0), 1)
+        return [math.log(max(share or bound, _FLOOR)) for share in mass]
+
+    def _fitting(self, written: str) -> list[int]:
+        """The labels that a reply starting with `written` could be giving."""
+        for start in (written.lstrip().casefold(), written.lstrip(_DECORATION).casefold()):
+            if start and (ahead := [i for i, x in enumerate(self._labels) if x.startswith(start)]):
+                return ahead
+        whole = self.find(written)
+        return [] if whole is None else [whole[0]]

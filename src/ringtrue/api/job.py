@@ -1,0 +1,264 @@
+"""One process's work on one run: its settings, log, models and gateway, and how it ends."""
+
+import asyncio
+import os
+import time
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from importlib.metadata import version
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, ClassVar, Generic, Self, TypeVar
+
+from filelock import Timeout
+
+from ringtrue.api.result import Result, protected_files
+from ringtrue.api.settings import OBJECT, ModelChoice, RunSettings, is_lost, validated, with_config
+from ringtrue.api.verbs import every_option
+from ringtrue.core.calls import Message, Reply, Request
+from ringtrue.core.errors import InputError, RingtrueError, Stopped
+from ringtrue.core.ledger import Spend
+from ringtrue.core.model import Model
+from ringtrue.core.observer import Observer
+from ringtrue.core.policy import Context
+from ringtrue.providers.budget import Limits, effective_limits
+from ringtrue.providers.gateway import Gateway
+from ringtrue.providers.secrets import redact
+from ringtrue.providers.specs import resolve
+from ringtrue.report.progress import Progress
+from ringtrue.storage.log.database import Database
+from ringtrue.storage.log.run import Answer, RunLog, new_id
+from ringtrue.storage.reading import as_table
+from ringtrue.storage.table import Table, encodable
+from ringtrue.storage.writing import check_output
+
+S = TypeVar("S", bound=RunSettings)
+
+# What `resume` may change without changing what the run means.
+ADJUSTABLE = {"max_cost", "max_calls", "max_total_tokens", "concurrency", "timeout", "out"}
+ADJUSTABLE |= {"base_url", "models", "progress"}
+_PACKAGES = ("ringtrue", "langgraph", "numpy", "torch", "transformers", "openai", "anthropic")
+
+
+class Job(Generic[S]):
+    """A verb subclasses this. Bad input must fail in `__init__` or `check`, before a run exists."""
+
+    verb: ClassVar[str]
+    Settings: ClassVar[type[RunSettings]]
+    column_options: ClassVar[tuple[str, ...]] = ("text", "gold")
+
+    log: RunLog
+    gateway: Gateway
+
+    def __init__(self, settings: S, table: Table, run: str) -> None:
+        self.settings, self.table, self.id = settings, table, run
+        self.observer: Observer = Progress(settings.progress)
+        self.earlier_runs: list[str] = []
+        """Runs whose logged calls this one may reuse."""
+        self.result: Result | None = None
+        self._models: dict[str, Model] = {}
+        self._began = time.perf_counter()
+        if settings.out:
+            kept = [settings.db, *protected_files(settings.stored())]
+            check_output(settings.out, kept, table)
+
+    async def check(self) -> None:
+        """Refuse what only the opened models can show to be wrong. There is no gateway yet."""
+
+    def estimate(self) -> Spend:
+        raise NotImplementedError
+
+    async def execute(self) -> None:
+        """Run the verb's graph, which closes the job."""
+        raise NotImplementedError
+
+    def outcome(self, finished: bool) -> tuple[list[Answer], dict[str, Any]]:
+        """Each row's best answer so far, and the summary. Gold may be read only here."""
+        raise NotImplementedError
+
+    @classmethod
+    def lesson(
+        cls, settings: Mapping[str, Any], context: Context, answer: Answer, behavior: str | None
+    ) -> list[Message]:
+        """One answered context as training data. `behavior` is its whole logged reply."""
+        return [Message("user", context.text), Message("assistant", behavior or "")]
+
+    def model(self, choice: ModelChoice, embedding: bool = False) -> Model:
+        """Name a model that the run needs. Call this in `__init__`; it is opened before `check`."""
+        settings = self.settings
+        found = resolve(
+            choice, base_url=settings.base_url, named=settings.models, embedding=embedding
+        )
+        return self._models.setdefault(f"{found.name} {embedding}", found)
+
+    async def call(self, model: Model, requests: Sequence[Request], purpose: str) -> list[Reply]:
+        """The gateway's `call`, with a progress bar. It is how agents reach models."""
+        self.observer.expect(purpose, len(requests))
+        return await self.gateway.call(model, requests, purpose)
+
+    async def late_model(self, choice: ModelChoice, embedding: bool = False) -> Model:
+        """Name and open a model in `check`, when only the others can show that it is needed."""
+        model = self.model(choice, embedding)
+        await self._open_model(model)
+        return model
+
+    @classmethod
+    def configure(cls, options: Mapping[str, Any]) -> S:
+        values = with_config(options, cls.Settings.model_fields, every_option)
+        return validated(cls.Settings, values, cls.verb)  # type: ignore[return-value]
+
+    @classmethod
+    def configure_graph(cls, options: Mapping[str, Any]) -> S:
+        """A graph streams its own progress, and has nothing to give for a dry run."""
+        settings = cls.configure({"progress": False, **options})
+        if settings.dry_run:
+            raise InputError(f"A graph cannot make a dry run. Call ringtrue.{cls.verb} for that.")
+        return settings
+
+    @classmethod
+    def new(cls, rows: Any, settings: S) -> Self:
+        if isinstance(rows, str | os.PathLike) and os.fspath(rows) != "-":
+            settings = settings.model_copy(update={"source": Path(rows).expanduser().absolute()})
+        wanted = [name for option in cls.column_options if (name := getattr(settings, option))]
+        return cls(settings, as_table(rows, wanted), new_id())
+
+    @classmethod
+    def stored(cls, db: Path, run: str, changes: Mapping[str, Any]) -> Self:
+        """The job of a logged run. `changes` also brings back what the log could not keep."""
+        with Database(db) as database:
+            logged, table = database.find(run), RunLog(database, run).table()
+        lost = {name for name, value in logged.settings.items() if is_lost(name, value)}
+        given = with_config(changes, ADJUSTABLE | lost, every_option)
+        if missing := sorted(lost - given.keys()):
+            raise InputError(
+                f"The log keeps no keys or Python objects, so resuming {run} needs these again: "
+                f"{', '.join(missing).replace('models', 'config')}."
+            )
+        for name in sorted(given.keys() - ADJUSTABLE - lost):
+            if given[name] != logged.settings.get(name):
+                raise InputError(f"`resume` cannot change {name}. Start a new run for that.")
+        settings = validated(cls.Settings, logged.settings | given | {"db": db}, cls.verb)
+        return cls(settings, table, run)  # type: ignore[arg-type]
+
+    @classmethod
+    async def for_graph(cls, settings: S, state: Mapping[str, Any]) -> Self:
+        """Open the run that a user's graph is at, or start one on its rows."""
+        if state.get("run"):
+            stored = settings.stored()
+            again = ADJUSTABLE | {name for name in stored if stored[name] == OBJECT}
+            job = cls.stored(settings.db, state["run"], {n: getattr(settings, n) for n in again})
+        else:
+            job = cls.new(state["rows"], settings)
+        return await job.open()
+
+    async def run(self) -> Result:
+        """Do the work. A run that stops at a limit warns, and returns its answers so far."""
+        if self.settings.dry_run:
+            return await self._dry_run()
+        await self.open()
+        try:
+            await self.execute()
+        except BaseException as error:
+            if self._lock.is_locked:
+                await self.close(error)
+            if not isinstance(error, Stopped) or self.result is None:
+                raise
+            warnings.warn(f"Run {self.id} stopped. {error}", StoppedWarning, stacklevel=1)
+        assert self.result is not None
+        return self.result
+
+    async def open(self) -> Self:
+        settings = self.settings
+        database = Database(settings.db, create=True)
+        self.log, self._lock = RunLog(database, self.id, self.earlier_runs), database.lock(self.id)
+        try:
+            try:
+                # `runs` holds the lock for an instant to see whether anyone else does.
+                self._lock.acquire(timeout=0.5)
+            except Timeout:
+                raise InputError(f"Run {self.id} is going on in another process.") from None
+            self._limits()
+            for model in self._models.values():
+                await self._open_model(model)
+            await self.check()
+            self.gateway = Gateway(
+                self.log.calls,
+                self._limits(),
+                concurrency=settings.concurrency,
+                timeout=settings.timeout,
+                on_replies=self.observer.advance,
+            )
+            versions = {package: version(package) for package in _PACKAGES}
+            self.log.create(self.verb, settings.stored(), versions, self.table)
+            self._earlier_seconds = database.find(self.id).seconds
+            self.log.update(status="running", message="", settings=settings.stored())
+        except BaseException:
+            await self._release()
+            raise
+        self.observer.started(self.id)
+        return self
+
+    async def close(self, error: BaseException | None = None) -> dict[str, Any]:
+        """Log how the run ended, write its output, and give the graph's."""
+        try:
+            await self.gateway.close()
+            answers, summary = self.outcome(finished=error is None)
+            status, message = _ending(error)
+            seconds = round(self._earlier_seconds + time.perf_counter() - self._began, 3)
+            self.log.set_answers(answers)
+            self.log.update(status=status, message=message, summary=summary, seconds=seconds)
+            self.result = Result.of(self.log, input=self.table, answers=answers)
+            # A run that failed must not replace an earlier output.
+            if self.settings.out and status != "failed":
+                self.result.save(self.settings.out)
+        finally:
+            await self._release()
+        return {"predicted": self.result.predicted, "confidence": self.result.confidence}
+
+    def _limits(self) -> Limits:
+        settings = self.settings
+        limits = Limits(settings.max_cost, settings.max_calls, settings.max_total_tokens)
+        return effective_limits(limits, self._models.values())
+
+    async def _open_model(self, model: Model) -> None:
+        self.observer.expect(purpose := f"loading {model.name}", 1)
+        await model.open()
+        self.observer.advance(purpose, 1)
+
+    async def _release(self) -> None:
+        self.observer.close()
+        try:
+            await asyncio.gather(*(model.close() for model in self._models.values()))
+        finally:
+            self.log.database.close()
+            self._lock.release()
+            Path(self._lock.lock_file).unlink(missing_ok=True)
+
+    async def _dry_run(self) -> Result:
+        self.observer = Progress(False)
+        with TemporaryDirectory() as folder:
+            self.settings = self.settings.model_copy(update={"db": Path(folder, "dry.db")})
+            await self.open()
+            try:
+                spend = asdict(self.estimate())
+            finally:
+                await self._release()
+        return Result(run=None, verb=self.verb, status="estimate", **spend)
+
+
+class StoppedWarning(UserWarning):
+    """The result is that of a run which has not finished."""
+
+
+def _ending(error: BaseException | None) -> tuple[str, str]:
+    from langgraph.errors import GraphBubbleUp
+
+    if error is None:
+        return "done", ""
+    if isinstance(error, GraphBubbleUp):
+        return "stopped", "Waiting for a person."
+    if not isinstance(error, Exception):
+        return "stopped", "Interrupted."
+    message = str(error) if isinstance(error, RingtrueError) else repr(error)
+    return "stopped" if isinstance(error, Stopped) else "failed", encodable(redact(message))

@@ -1,0 +1,90 @@
+"""What a verb returns."""
+
+import io
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from ringtrue.storage.log.run import Answer, RunLog
+from ringtrue.storage.table import Table
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+@dataclass(frozen=True)
+class RunInfo:
+    run: str | None
+    """None for a dry run."""
+    verb: str
+    status: str
+    """done, stopped (resumable), failed, running, or estimate."""
+    calls: int
+    tokens_in: int
+    tokens_out: int
+    cost: float | None
+    """US dollars. None when a price is unknown."""
+    seconds: float = 0.0
+    created: str = ""
+    message: str = ""
+    settings: dict[str, Any] = field(default_factory=dict, repr=False)
+    summary: dict[str, Any] = field(default_factory=dict, repr=False)
+
+    @classmethod
+    def of(cls, log: RunLog, **more: Any) -> Self:
+        stored = log.database.find(log.id).model_dump(exclude={"id", "versions"})
+        return cls(run=log.id, **stored, **asdict(log.calls.spend()), **more)
+
+    def as_dict(self) -> dict[str, Any]:
+        """What `--json` prints."""
+        return {name: getattr(self, name) for name in RunInfo.__dataclass_fields__}
+
+
+@dataclass(frozen=True)
+class Result(RunInfo):
+    """A run with its answers, one for each input row. Printing it gives the closing summary."""
+
+    input: Table = field(default_factory=lambda: Table({}), repr=False)
+    answers: Sequence[Answer] = field(default=(), repr=False)
+
+    @property
+    def predicted(self) -> list[str | None]:
+        return [answer.predicted for answer in self.answers]
+
+    @property
+    def confidence(self) -> list[float | None]:
+        return [answer.confidence for answer in self.answers]
+
+    @property
+    def table(self) -> Table:
+        """Every input row and column, then the answers."""
+        new: dict[str, Sequence[Any]] = {"predicted": self.predicted, "confidence": self.confidence}
+        new["status"] = [answer.status for answer in self.answers]
+        for name in dict.fromkeys(name for answer in self.answers for name in answer.detail):
+            new[name] = [answer.detail.get(name) for answer in self.answers]
+        return self.input.with_columns(new)
+
+    def records(self) -> list[dict[str, Any]]:
+        return self.table.records()
+
+    def to_frame(self) -> "pl.DataFrame":
+        return self.table.to_frame()
+
+    def save(self, path: str | Path) -> None:
+        from ringtrue.storage.writing import check_output, write_table
+
+        check_output(path, protected_files(self.settings))
+        write_table(self.table, path)
+
+    def __str__(self) -> str:
+        from rich.console import Console
+
+        from ringtrue.report.summary import render
+
+        Console(file=(text := io.StringIO()), width=100).print(render(self.as_dict()))
+        return text.getvalue().rstrip()
+
+
+def protected_files(settings: dict[str, Any]) -> list[Path]:
+    return [Path(settings["source"])] if settings.get("source") else []

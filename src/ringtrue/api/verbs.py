@@ -1,0 +1,24 @@
+"""The verbs that leave a run in the log. Each is imported only when it is used."""
+
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any
+
+from ringtrue.core.errors import InputError
+
+if TYPE_CHECKING:
+    from ringtrue.api.job import Job
+
+_JOBS = {
+    "label": "ringtrue.api.label:LabelJob",
+}
+
+
+def job_class(verb: str) -> "type[Job[Any]]":
+    if verb not in _JOBS:
+        raise InputError(f"This version of ringtrue cannot run `{verb}`. Upgrade it.")
+    kind: type[Job[Any]] = resolve_name(_JOBS[verb])
+    return kind
+
+
+def every_option() -> set[str]:
+    return {name for verb in _JOBS for name in job_class(verb).Settings.model_fields}

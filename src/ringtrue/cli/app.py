@@ -1,0 +1,55 @@
+"""The `ringtrue` command. Each verb imports what it needs when it runs, so that help is quick."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from ringtrue.cli import label, plan, runs
+
+app = typer.Typer(
+    help="Better answers from a language model without labelled data, and how far to trust them.",
+    no_args_is_help=True,
+    add_completion=False,
+    # Its tracebacks could show a key.
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+chain = typer.Typer(help="Plan, calibrate and run verifier-gated chains.", no_args_is_help=True)
+app.add_typer(chain, name="chain")
+chain.command()(plan.plan)
+for command in (label.label, runs.runs, runs.show, runs.resume, runs.export):
+    app.command()(command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        typer.echo(f"ringtrue {version('ringtrue')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+def main() -> None:
+    try:
+        app()
+    except Exception as error:
+        import traceback
+
+        from ringtrue.core.errors import RingtrueError
+        from ringtrue.providers.secrets import redact
+        from ringtrue.report.text import safe
+
+        explained = isinstance(error, RingtrueError)
+        message = f"Error: {error}" if explained else traceback.format_exc()
+        typer.echo(safe(redact(message)).plain, err=True)
+        sys.exit(getattr(error, "exit_status", 1))

@@ -1,0 +1,14 @@
+"""The methods, by the names that users give."""
+
+from ringtrue.methods.block_gibbs import BlockGibbs
+from ringtrue.methods.bootstrap import Bootstrap
+from ringtrue.methods.gibbs import Gibbs
+from ringtrue.methods.mean_field import MeanField
+from ringtrue.methods.method import Method
+
+METHODS: dict[str, type[Method]] = {
+    "mean-field": MeanField,
+    "gibbs": Gibbs,
+    "block-gibbs": BlockGibbs,
+    "bootstrap": Bootstrap,
+}

@@ -275,3 +275,12 @@ def test_a_server_that_is_not_running_is_named_at_once(monkeypatch):
         model = model_at(server)
     with pytest.raises(InputError, match="Start the server"):
         asyncio.run(model.open())
+
+
+def test_calls_that_reveal_an_ignored_setting_count_as_spent():
+    log = MemoryLog()
+    with Loopback("transformers") as server:
+        for _ in range(2):
+            with pytest.raises(Unsupported):
+                run(model_at(server, "openai"), rows(9, top_logprobs=True), log, concurrency=2)
+    assert log.spend().calls == len(server.calls) > 1

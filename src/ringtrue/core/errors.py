@@ -19,9 +19,11 @@ class InputError(RingtrueError, ValueError):
 class Unsupported(InputError):
     """The model lacks an ability that a request needs. `Model.abilities` no longer lists it."""
 
-    def __init__(self, message: str, ability: Ability) -> None:
+    def __init__(self, message: str, ability: Ability, reply: Reply | None = None) -> None:
         super().__init__(message)
         self.ability = ability
+        self.reply = reply
+        """What a service that ignored the setting sent instead. It is paid for, so it is logged."""
 
 
 class Stopped(RingtrueError):

@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import time
+import uuid
 from collections import defaultdict, deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
@@ -281,6 +282,13 @@ class Gateway:
             first.empties += (empty.reply,)
             self._budget.charge(model, replace(spend_of(model, empty.reply), calls=0))
             raise Abandoned from None
+        except Unsupported as error:
+            if reply := error.reply:
+                # Under a key of its own, so that it counts as spent but answers nothing.
+                key, spent = uuid.uuid4().hex, spend_of(model, reply)
+                self._budget.charge(model, spent)
+                self._log.add([Call(key, model.name, "probe", first.request, reply, spent.cost, 0)])
+            raise
         if len(replies) != len(jobs) or not all(isinstance(reply, Reply) for reply in replies):
             raise RingtrueError(f"{model.name} must return one Reply for each request.")
         return replies

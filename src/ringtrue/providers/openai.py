@@ -262,7 +262,7 @@ class OpenAIModel(_Connected):
             echo = (echoes.get(index) or [])[len(start) : len(prompt)]
             given = [logprob for logprob in echo if logprob is not None]
             if len(start) + len(given) < len(prompt):
-                self.lose("score", "the server does not echo a prompt's log-probabilities")
+                self.lose("score", "it echoes no prompt's log-probabilities", found.metered())
             logprobs.append(sum(given))
         return replace(found.metered(), logprobs=tuple(logprobs))
 

@@ -113,11 +113,12 @@ class RemoteModel(Model):
             raise InputError(f"{self.name} was not found ({rejection}). {fix}")
         raise InputError(f"{self.name} rejected the request ({rejection}). Check its settings.")
 
-    def lose(self, ability: Ability, reason: str) -> NoReturn:
+    def lose(self, ability: Ability, reason: str, reply: Reply | None = None) -> NoReturn:
         self.abilities -= {ability}
         raise Unsupported(
             f"{self.name} does not support {ability} ({reason}). Choose another model or method.",
             ability,
+            reply,
         )
 
     def make_room_for_reasoning(self) -> bool:
@@ -148,7 +149,7 @@ class RemoteModel(Model):
         if request.top_logprobs and not any(choice.top for choice in reply.tokens):
             if self._has_given_logprobs:
                 raise TransientError("a reply came without its log-probabilities")
-            self.lose("top_logprobs", "the server ignores the field")
+            self.lose("top_logprobs", "the server ignores the field", reply)
         self._has_given_logprobs |= request.top_logprobs
         ends = [at for stop in request.stop if stop and (at := text.find(stop, start)) >= 0]
         end = min(ends, default=None)

@@ -38,7 +38,8 @@ class Biased(Model):
     async def score(self, request):
         self.seen.append(request)
         text = request.prompt.text
-        side = sum(sign * (w in text or x in text) for sign, (x, w) in zip((-1, 1), WORDS.items()))
+        bad, good = (label in text or word in text for label, word in WORDS.items())
+        side = good - bad
         lean = 0.4 * side + 0.3 * noise(text, 1)[0] + 0.8
         vector = noise(f"features {text}", 16) + side * (np.arange(16) < 6) * 1.5
         logprobs = tuple(-float(np.logaddexp(0, sign * lean)) for sign in (1, -1))

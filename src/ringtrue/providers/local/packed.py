@@ -8,7 +8,6 @@ passes only the keys and values of the current path are kept.
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
-from os.path import commonprefix
 from typing import Any, NamedTuple
 
 import torch
@@ -205,7 +204,9 @@ class PackedRunner:
 
 
 def _shared(a: Sequence[Any], b: Sequence[Any]) -> int:
-    return len(commonprefix([a, b]))
+    """The length of the start that two sequences have in common."""
+    differences = (i for i, (x, y) in enumerate(zip(a, b, strict=False)) if x != y)
+    return next(differences, min(len(a), len(b)))
 
 
 def _attribute(trie: Trie, rows: Sequence[Sequence[Tokens]], prefix: int) -> list[int]:

@@ -111,6 +111,14 @@ class Verdict(Row, table=True):
     detail: dict[str, Any] = Field(sa_type=JSON)
 
 
+class Output(Row, table=True):
+    """What a user's command or function gave, so that a resumed run does not run it again."""
+
+    run: str = _of_run(primary_key=True)
+    name: str = Field(primary_key=True)
+    content: dict[str, Any] = Field(sa_type=JSON)
+
+
 class Answer(Row, table=True):
     """The best answer so far for one input row. Rewritten when a run is resumed."""
 

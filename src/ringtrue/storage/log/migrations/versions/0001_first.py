@@ -68,6 +68,7 @@ def upgrade() -> None:
         *_required(attempt=text, number=whole, verifier=text, passed=sa.Boolean),
         *_required(reason=text, seconds=real, detail=json),
     )
+    _of_run("output", "run name", *_required(name=text, content=json))
     _of_run(
         "answer",
         "run row",

@@ -1,9 +1,15 @@
 """A model asked an open question: the prompt, and what its reply amounts to."""
 
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from ringtrue.agents.answers import AnswerKind, declines, final_span, parse_answer
+from ringtrue.core.caller import Caller
 from ringtrue.core.calls import Generate, Prompt, Reply
+from ringtrue.core.errors import Unsupported
+from ringtrue.core.ledger import CallLog, call_key
+from ringtrue.core.model import Model
+from ringtrue.core.randomness import seed_for
 
 Status = Literal["ok", "cut off", "refused", "too long", "unreadable"]
 
@@ -12,6 +18,7 @@ CUE = "Solution:"
 STOP = ("\nQuestion:",)
 """A base model goes on to make up the next question."""
 
+_SAMPLING_TEMPERATURE = 0.7
 _WANTED: dict[AnswerKind, str] = {
     "number": "a single number",
     "choice": "the letter of one option",
@@ -87,3 +94,78 @@ def read_solution(reply: Reply, kind: AnswerKind, question: str = "") -> Solutio
     if (answer := parse_answer(text, kind, question)) is None:
         return Solution(None, "refused" if declines(text) else "unreadable", text)
     return Solution(answer, "ok", text, final_span(text)[0] if kind == "text" else answer)
+
+
+class Solver:
+    """Draws `samples` replies to each question: one greedily, or several at a temperature."""
+
+    def __init__(
+        self,
+        call: Caller,
+        model: Model,
+        kind: AnswerKind,
+        *,
+        seed: int = 0,
+        samples: int = 1,
+        temperature: float | None = None,
+        max_tokens: int | None = None,
+    ) -> None:
+        """A `temperature` is honoured or refused. Our own is left out if the model takes none."""
+        self._call, self._model, self._kind = call, model, kind
+        self._draws = [seed_for(seed, "sample", number) for number in range(samples)]
+        self._insists = temperature is not None
+        own = _SAMPLING_TEMPERATURE if samples > 1 else 0.0
+        self._temperature = own if temperature is None else temperature
+        self.max_tokens = max_tokens or _room(model)
+
+    @property
+    def temperature(self) -> float | None:
+        taken = self._insists or "temperature" in self._model.abilities
+        return self._temperature if taken else None
+
+    def requests(self, questions: Sequence[str]) -> list[Generate]:
+        return self._requests(questions, self.temperature)
+
+    async def solve(self, questions: Sequence[str], purpose: str) -> list[list[Solution]]:
+        while True:
+            temperature = self.temperature
+            try:
+                replies = await self._call(self._model, self.requests(questions), purpose)
+            except Unsupported:
+                # Some services show that they take no temperature only when sent one.
+                if self.temperature == temperature:
+                    raise
+            else:
+                return self._solutions(questions, replies)
+
+    def solved_so_far(self, log: CallLog, questions: Sequence[str]) -> list[list[Solution]]:
+        """For a run that stopped, perhaps before the model showed that it takes no temperature."""
+        found = []
+        for temperature in (self._temperature, None):
+            keys = [call_key(self._model.name, r) for r in self._requests(questions, temperature)]
+            logged = log.find(keys)
+            found.append([logged.get(key) for key in keys])
+        return self._solutions(questions, [a or b for a, b in zip(*found, strict=True)])
+
+    def _requests(self, questions: Sequence[str], temperature: float | None) -> list[Generate]:
+        """Every question gets a first sample before any gets a second, in case a limit is met."""
+        prompts = [solver_prompt(question, self._kind) for question in questions]
+        return [
+            Generate(prompt, self.max_tokens, temperature, STOP, draw if temperature != 0 else 0)
+            for draw in self._draws
+            for prompt in prompts
+        ]
+
+    def _solutions(
+        self, questions: Sequence[str], replies: Sequence[Reply | None]
+    ) -> list[list[Solution]]:
+        return [
+            [read_solution(r, self._kind, question) for r in replies[n :: len(questions)] if r]
+            for n, question in enumerate(questions)
+        ]
+
+
+def _room(model: Model) -> int:
+    """Large models write at length. A small one that has not ended by now is repeating itself."""
+    tokens = REPLY_TOKENS if model.batch_size > 1 else 2 * REPLY_TOKENS
+    return min(tokens, model.window // 2) if model.window else tokens

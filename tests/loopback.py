@@ -31,7 +31,7 @@ _FIELDS = {
     "llamacpp": _CHAT | _LIMITS | _SAMPLERS | {"repeat_penalty"},
     "ollama": _CHAT | {"max_tokens", "stop", "reasoning_effort"},
     "openrouter": _CHAT | _LIMITS | {"stop", "provider", "transforms", "reasoning"},
-    "transformers": _CHAT | _LIMITS | {"stop", "reasoning_effort"},
+    "transformers": _CHAT | _LIMITS | {"stop", "reasoning_effort", "generation_config"},
     "anthropic": {"model", "messages", "max_tokens", "system", "stop_sequences", "temperature"}
     | {"thinking", "output_config"},
 }
@@ -336,6 +336,8 @@ class Loopback:
 
     def _models(self, seen: Seen, empty: bool) -> dict[str, Any]:
         about = {"max_model_len": self.window} if self.service in ("vllm", "sglang") else {}
+        if self.service == "transformers":
+            about = {"owned_by": "someone", "status": {"value": "loaded"}}
         return {"data": [{"id": name, **about} for name in self.models or ["any"]]}
 
     def _embeddings(self, seen: Seen, empty: bool) -> dict[str, Any]:

@@ -284,3 +284,22 @@ def test_calls_that_reveal_an_ignored_setting_count_as_spent():
             with pytest.raises(Unsupported):
                 run(model_at(server, "openai"), rows(9, top_logprobs=True), log, concurrency=2)
     assert log.spend().calls == len(server.calls) > 1
+
+
+@pytest.mark.parametrize("source", ["openai", "vllm"])
+def test_transformers_serve_is_told_to_sample_and_no_other_server_is(source):
+    for service, told in [("transformers", [False, True, True]), (source, [False] * 3)]:
+        with Loopback(service) as server:
+            for temperature in (0, 0.7, None):
+                run(model_at(server, source), rows(1, temperature=temperature))
+        served = [seen.body for seen in server.calls if seen.status == 200]
+        assert ["do_sample" in body.get("generation_config", "") for body in served] == told
+
+
+def test_an_empty_reply_is_still_paid_for_when_the_run_stops_before_its_retry():
+    log = MemoryLog()
+    server = Loopback(fault=lambda seen: "empty" if seen.attempt == 1 else "quota")
+    with server, pytest.raises(Stopped):
+        run(model_at(server), rows(1), log)
+    assert log.spend().calls == 1
+    assert log.spend().tokens_in > 0

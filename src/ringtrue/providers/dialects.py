@@ -26,6 +26,9 @@ class Dialect:
 
 _NO_CUTS = {"top_k": -1, "top_p": 1.0, "min_p": 0.0, "repetition_penalty": 1.0}
 
+TRANSFORMERS_SAMPLING = {"generation_config": '{"do_sample": true, "top_k": 0, "top_p": 1.0}'}
+"""Without this, `transformers serve` is greedy at any temperature for most models."""
+
 DIALECTS = {
     "openai": Dialect(
         Home("https://api.openai.com/v1", "OPENAI_API_KEY", "OPENAI_BASE_URL", hosted=True),

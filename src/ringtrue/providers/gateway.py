@@ -158,6 +158,7 @@ class Gateway:
         self._on_replies = on_replies or (lambda purpose, count: None)
         self._lanes: dict[str, _Lane] = {}
         self._numbers = itertools.count()
+        self._paid_unanswered: dict[_Job, Model] = {}
 
     async def ask(self, model: Model, request: Request, purpose: str) -> Reply:
         return (await self.call(model, [request], purpose))[0]
@@ -199,6 +200,9 @@ class Gateway:
             for lane in self._lanes.values():
                 lane.report()
             self._lanes.clear()
+            while self._paid_unanswered:
+                job, model = self._paid_unanswered.popitem()
+                self._log_spent(model, job, _as_logged(Reply(), job.empties), "empty")
 
     def _lane(self, model: Model) -> _Lane:
         if model.name not in self._lanes:
@@ -280,24 +284,29 @@ class Gateway:
                 return [empty.reply]
             # It was paid for, so asking again needs a reservation of its own.
             first.empties += (empty.reply,)
+            self._paid_unanswered[first] = model
             self._budget.charge(model, replace(spend_of(model, empty.reply), calls=0))
             raise Abandoned from None
         except Unsupported as error:
             if reply := error.reply:
-                # Under a key of its own, so that it counts as spent but answers nothing.
-                key, spent = uuid.uuid4().hex, spend_of(model, reply)
-                self._budget.charge(model, spent)
-                self._log.add([Call(key, model.name, "probe", first.request, reply, spent.cost, 0)])
+                self._budget.charge(model, spend_of(model, reply))
+                self._log_spent(model, first, reply, "probe")
             raise
         if len(replies) != len(jobs) or not all(isinstance(reply, Reply) for reply in replies):
             raise RingtrueError(f"{model.name} must return one Reply for each request.")
         return replies
+
+    def _log_spent(self, model: Model, job: _Job, reply: Reply, purpose: str) -> None:
+        """Under a key of its own, so that it counts as spent but answers nothing."""
+        key, cost = uuid.uuid4().hex, model.cost(reply)
+        self._log.add([Call(key, model.name, purpose, job.request, reply, cost, 0)])
 
     def _record(self, lane: _Lane, jobs: list[_Job], fresh: list[Reply], seconds: float) -> None:
         model, calls, share = lane.model, [], seconds / len(jobs)
         for job, reply in zip(jobs, fresh, strict=True):
             spent = spend_of(model, reply)
             self._budget.charge(model, spent)
+            self._paid_unanswered.pop(job, None)
             for empty in job.empties:
                 spent += spend_of(model, empty)
             purpose, reply = job.places[0][0].purpose, _as_logged(reply, job.empties)

@@ -1,6 +1,7 @@
 """OpenAI, and the servers that speak its protocol, through its SDK."""
 
 import asyncio
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -13,13 +14,13 @@ from ringtrue.core.calls import Embed, Generate, Prompt, Reply, Score
 from ringtrue.core.errors import InputError, Stopped, TransientError
 from ringtrue.core.randomness import seed_for
 from ringtrue.providers import wire
-from ringtrue.providers.dialects import DIALECTS
+from ringtrue.providers.dialects import DIALECTS, TRANSFORMERS_SAMPLING
 from ringtrue.providers.endpoint import Endpoint, ambient_headers
 from ringtrue.providers.rejections import Rejection
 from ringtrue.providers.remote import Finish, RemoteModel, Shape, Unreachable, receive
 from ringtrue.providers.settings import ModelSettings
 
-PROBE_WAIT, PROBE_SECONDS = 0.1, 10.0
+PROBE_WAIT, PROBE_SECONDS, GLANCE_SECONDS = 0.1, 10.0, 3.0
 _FINISH: dict[str | None, Finish] = {
     "length": "cut off",
     "content_filter": "refused",
@@ -35,6 +36,7 @@ class _Connected(RemoteModel):
         super().__init__(settings, *endpoint.identity)
         self._client: openai.AsyncOpenAI | None = None
         self._options: openai.RequestOptions = {}
+        self._catalogue = wire.Catalogue()
 
     async def open(self) -> None:
         if self._client is not None:
@@ -58,12 +60,14 @@ class _Connected(RemoteModel):
             http_client=self.endpoint.http_client(),
             max_retries=0,
         )
-        if not self.hosted:
-            try:
+        try:
+            if not self.hosted:
                 await self._inspect()
-            except BaseException:
-                await self.close()
-                raise
+            elif self.source == "openai" and not self.endpoint.is_home:
+                await self._glance()
+        except BaseException:
+            await self.close()
+            raise
         self.window = self.window or self.dialect.truncates_at
 
     async def close(self) -> None:
@@ -75,7 +79,14 @@ class _Connected(RemoteModel):
         """Ask a server what it serves. This is free, so it stays out of the log."""
         catalogue = await self._probe("models", None, wire.Catalogue)
         if not isinstance(catalogue, Rejection):
+            self._catalogue = catalogue
             self.window = self.settings.window or catalogue.window(self.served_name)
+
+    async def _glance(self) -> None:
+        """Any server may stand at this address. One without a catalogue is no worse for it."""
+        with suppress(Rejection, TransientError, TimeoutError):
+            async with asyncio.timeout(GLANCE_SECONDS):
+                self._catalogue = await self._send("models", None, wire.Catalogue)
 
     async def _probe(
         self, path: str, body: dict[str, Any] | None, shape: type[Shape]
@@ -206,6 +217,8 @@ class OpenAIModel(_Connected):
     def _optional(self, request: Generate) -> dict[str, Any]:
         """Fields that nobody asked for, or that `conclude` makes up for."""
         fields = dict(self.dialect.neutral)
+        if request.temperature != 0 and self._catalogue.is_transformers_serve:
+            fields |= TRANSFORMERS_SAMPLING
         if self.dialect.takes_seed:
             # One seed for all rows would make their samples alike.
             fields["seed"] = seed_for(int(request.draw), request.prompt.text) % 2**31

@@ -117,10 +117,22 @@ class Served(BaseModel):
     id: str = ""
     max_model_len: int | None = None
     meta: Loaded | None = None
+    owned_by: str | None = None
+    status: object = None
 
 
 class Catalogue(BaseModel):
     data: list[Served] | None = None
+
+    @property
+    def is_transformers_serve(self) -> bool:
+        """Only it and llama.cpp's router say whether each model is loaded."""
+        return any(
+            isinstance(model.status, dict)
+            and model.status.get("value") in ("loaded", "unloaded")
+            and model.owned_by != "llamacpp"
+            for model in self.data or ()
+        )
 
     def window(self, name: str) -> int | None:
         served = self.data or []

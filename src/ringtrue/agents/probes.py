@@ -47,7 +47,8 @@ class Probes:
         try:
             (reply,) = await self._call(self._model, [request], "probing")
         except Unsupported as error:
-            return Finding(False, str(error).partition(". Choose another")[0])
+            reason = str(error).removeprefix(f"{self._model.name} ")
+            return Finding(False, reason.partition(". Choose another")[0])
         if reply.finish in ("refused", "too long"):
             return Finding(False, f"the probe was {reply.finish}")
         match request:

@@ -13,6 +13,7 @@ from ringtrue.api.solve_settings import DEFAULT_MODEL
 from ringtrue.core.calls import Embed, Prompt, Reply
 from ringtrue.core.errors import InputError
 from ringtrue.methods.catalogue import METHODS
+from ringtrue.report.progress import Progress
 from ringtrue.storage.log.run import Answer, new_id
 from ringtrue.storage.table import Table
 
@@ -54,12 +55,18 @@ async def doctor(model: ModelChoice = None, **options: Any) -> Diagnosis:
     return replace(Diagnosis(**job.result.as_dict()), run=None, settings={})
 
 
+class _Unlogged(Progress):
+    def started(self, run: str) -> None:
+        """Its id would name nothing in the user's log."""
+
+
 class DoctorJob(Job[DoctorSettings]):
     verb = "doctor"
     Settings = DoctorSettings
 
     def __init__(self, settings: DoctorSettings, table: Table, run: str) -> None:
         super().__init__(settings, table, run)
+        self.observer = _Unlogged(settings.progress)
         self._model = self.model(settings.model)
         self._embedder = settings.embedder and self.model(settings.embedder, embedding=True)
         self._found: dict[str, Finding] = {}

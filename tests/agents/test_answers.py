@@ -49,6 +49,13 @@ def test_spellings_of_a_number_are_equal(written, value):
         ('{"answer": 12}', "12"),
         ("<answer>6</answer> in 2 steps", "6"),
         ("答案是18个", "18"),
+        ("The total is 18 dollars.\n\nI hope this helps!", "18"),
+        ("Answer: Let's see, 2 groups.\n3 + 4 = 7\nSo 7 in all.", "7"),
+        ("Final answer: negative 5", "-5"),
+        ("Final answer: $5k", "5000"),
+        ("Final answer: one half", None),
+        ("Step 1: add.\nStep 2: think hard", None),
+        ("I'm sorry, I have 0 opinions.", None),
     ],
 )
 def test_the_final_number_is_found(reply, value):
@@ -110,6 +117,7 @@ def test_texts_differ_only_in_their_words():
     ways = ["The Hague", "the  hague.", "**Hague**", '"The Hague"', r"\boxed{\text{The Hague}}"]
     assert {parse_answer(f"Final answer: {way}", "text") for way in ways} == {"hague"}
     assert canonical("The Hague", "text") == "hague"
+    assert parse_answer("The answer is St. Louis. It has an arch.", "text") == "st. louis"
     assert canonical("1,000", "text") == canonical(1000.0, "text")
     assert len({canonical(name, "text") for name in ["C", "C++", "C#"]}) == 3
     assert parse_answer("It goes on and on " * 20, "text") is None
@@ -157,12 +165,23 @@ def test_the_kind_is_that_of_most_questions():
     assert guess_kind(["Who won the 1998 World Cup?"]) == guess_kind([]) == "text"
 
 
-@pytest.mark.parametrize("name", ["gsm8k", "svamp"])
-def test_public_sets_are_read_as_numbers(name):
-    path = Path(__file__).parents[3] / "shared/data/solve" / f"{name}.jsonl"
+def shared(name):
+    path = Path(__file__).parents[3] / "shared/data" / f"{name}.jsonl"
     if not path.exists():
         pytest.skip("the shared data is absent")
-    rows = [json.loads(line) for line in path.read_text().splitlines()]
+    return [json.loads(line) for line in path.read_text().splitlines()]
+
+
+def test_marks_agree_with_those_published_for_other_models_solutions():
+    gold = {row["text"]: canonical(row["gold"], "number") for row in shared("solve/gsm8k")}
+    for row in shared("verify/gsm8k_solutions"):
+        right = parse_answer(row["solution"], "number") == gold[row["question"]]
+        assert str(right) == str(row["correct"]), row["solution"]
+
+
+@pytest.mark.parametrize("name", ["gsm8k", "svamp"])
+def test_public_sets_are_read_as_numbers(name):
+    rows = shared(f"solve/{name}")
     assert guess_kind(row["text"] for row in rows) == "number"
     for row in rows:
         assert Fraction(canonical(row["gold"], "number")) == Fraction(row["gold"].replace(",", ""))

@@ -35,6 +35,10 @@ _DECLINES = re.compile(
     r"|^\W{0,4}(?:unknown|unsure|not sure|no idea|n/a)\W{0,4}$",
     re.I,
 )
+_APOLOGY = re.compile(r"\W{0,4}(?:i(?: am|['’]m) )?sorry\b", re.I)
+_SIGN_OFF = re.compile(r"\W{0,4}(?:(?:i )?hope th|let me know|feel free)", re.I)
+# The full stop of "St. Louis" ends no sentence.
+_EXPLANATION = re.compile(r"(?<=[a-z]{4})\. (?=[A-Z])|, (?:because|since) ")
 _DENIES = re.compile(r"\b(?:not|never|neither)\b|n['’]t\b", re.I)
 _OPTION = re.compile(r"(?:^[ \t*-]{0,4}|(?<=\s))\(?([A-Ja-j])[).:][ \t]", re.M)
 # Alone, "A" and "I" are also words.
@@ -59,7 +63,7 @@ def parse_answer(reply_text: str, kind: AnswerKind, question: str = "") -> str |
         return letter
     if not span or len(span) > MAX_ANSWER or _DECLINES.search(span):
         return None
-    if not marked and declines(reply_text):
+    if not marked and (declines(reply_text) or _APOLOGY.match(span)):
         return None
     if kind == "number":
         return read_number(span, marked)
@@ -77,9 +81,10 @@ def canonical(gold_value: object, kind: AnswerKind, question: str = "") -> str |
 
 
 def guess_kind(questions: Iterable[str]) -> AnswerKind:
-    """What most of the questions ask for. Text, which suits any answer, if there is no majority."""
+    """What two thirds of the questions ask for, or else text, which suits any answer."""
     kinds = Counter(map(_kind_of, questions))
-    return next((kind for kind, count in kinds.items() if 2 * count > kinds.total()), "text")
+    most = 2 / 3 * kinds.total()
+    return next((kind for kind, count in kinds.items() if count >= most), "text")
 
 
 def declines(reply_text: str) -> bool:
@@ -92,15 +97,18 @@ def final_span(reply_text: str) -> tuple[str, bool]:
     text = _visible(reply_text)
     markers = list(_MARKER.finditer(text))
     if not markers:
-        return _tidy(text.rstrip(_DECORATION + "\\]$").rpartition("\n")[2]), False
+        lines = [line for line in _lines(text) if not _SIGN_OFF.match(line)]
+        return _tidy(lines[-1] if lines else ""), False
     # "Check that the answer is sensible" must not displace a box or a "Final answer:".
     firm = [marker for marker in markers if marker["final"] or not marker[0][-1].isalpha()]
     marker = (firm or markers)[-1]
     rest = text[marker.end() : marker.end() + 2 * MAX_ANSWER]
     if marker[0].endswith("{"):
         return _tidy(_braced(rest)), True
-    lines = (line for line in rest.partition("</answer>")[0].split("\n"))
-    return _tidy(next((line for line in lines if any(map(str.isalnum, line))), "")), True
+    lines = _lines(rest.partition("</answer>")[0])
+    if not marker["final"] and len(lines) > 1 and _opens_reasoning(lines[0]):
+        return _tidy(_lines(text)[-1]), False
+    return _tidy(_EXPLANATION.split(lines[0], maxsplit=1)[0] if lines else ""), True
 
 
 def options_of(question: str) -> dict[str, str]:
@@ -128,6 +136,16 @@ def _kind_of(question: str) -> AnswerKind:
 
 def _visible(text: str) -> str:
     return text.rpartition("</think>")[2].partition("<think>")[0].strip()
+
+
+def _lines(text: str) -> list[str]:
+    return [line for line in text.split("\n") if line.strip(_DECORATION + "$\\[]():.")]
+
+
+def _opens_reasoning(line: str) -> bool:
+    return bool(
+        re.match(r"\W{0,4}(?:let(?:['’]s| me| us)|first,|step 1|to (?:find|solve))", line, re.I)
+    )
 
 
 def _braced(text: str) -> str:

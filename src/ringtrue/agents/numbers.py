@@ -29,7 +29,9 @@ _NUMBER = re.compile(
 _REWRITES = [
     (re.compile(pattern), replacement)
     for pattern, replacement in [
-        (r"[−–﹣]", "-"),
+        (r"[−–﹣]|(?i:^minus |\bnegative )(?=\d)", "-"),
+        (r"(?i)^\W*step \d+", ""),
+        (r"(?<=\d)k\b", " thousand"),
         (r"\{,\}|(?<=\d)\\[,!](?=\d)", ","),
         (r"\\(?=[$% ])|\\[,;!]|\*\*|\^\{?\\circ\}?", ""),
         (r"\\times|\\cdot", "×"),
@@ -40,6 +42,9 @@ _REWRITES = [
         (r"(?<=\d)(?=[⁰¹²³⁴-⁹⁻])", "^"),
     ]
 ]
+_PARTS = re.compile(
+    r"\b(?:half|halves|third|quarter|(?:four|fif|six|seven|eigh|nin|ten)th|dozen|point)s?\b", re.I
+)
 _UNEVALUATED = re.compile(r"\\(?:sqrt|[dt]?frac|pi)|[√π^]")
 # Between two numbers: a choice, a range, a list, a time or arithmetic that was left undone.
 _JOINS = re.compile(r"\bor\b|^\W{0,3}(?:to|and|x)\W{0,3}$|^[ %)]*[-+*×÷/,:.~]?[ ($]*$", re.I)
@@ -54,7 +59,7 @@ def read_number(span: str, marked: bool) -> str | None:
         head = re.split(r"\. | \((?!or\b)|,? (?:because|since)\b", text, maxsplit=1)[0]
         text = head if _NUMBER.search(head) else text
     text = re.split("[=≈]", text)[-1].strip(" $")
-    if marked and not _NUMBER.search(text):
+    if marked and not _NUMBER.search(text) and not _PARTS.search(text):
         text = _SPELLED.sub(_digits, text)
     found = list(_NUMBER.finditer(text))
     if not found or _UNEVALUATED.search(_NUMBER.sub("", text)):

@@ -57,6 +57,8 @@ class Calibration(BaseModel):
     """More wrong candidates passed every run than independent runs can explain."""
     check_cost: float | None = None
     generate_cost: float | None = None
+    verifier: str | None = None
+    """What was measured, where that is known."""
 
     @property
     def false_accept(self) -> Rate:

@@ -248,7 +248,10 @@ Spec = TypeVar("Spec", bound=ChainSpec)
 
 
 def load_spec(
-    source: str | PathLike[str] | Mapping[str, Any], model: type[Spec], **overrides: Any
+    source: str | PathLike[str] | Mapping[str, Any],
+    model: type[Spec],
+    defaults: Mapping[str, Any] | None = None,
+    **overrides: Any,
 ) -> Spec:
     """From a file or a mapping. Overrides that are not None replace top-level keys."""
     path = Path(source).expanduser() if isinstance(source, str | PathLike) else None
@@ -259,7 +262,7 @@ def load_spec(
     given = {key: value for key, value in overrides.items() if value is not None}
     try:
         return model.model_validate(
-            {**data, **given}, context={"folder": path.parent if path else ""}
+            {**(defaults or {}), **data, **given}, context={"folder": path.parent if path else ""}
         )
     except ValidationError as error:
         problems = [_explain(problem) for problem in error.errors()[:3]]

@@ -7,7 +7,9 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from ringtrue.analysis.chain_spec import RunnableChain
 from ringtrue.analysis.planning import ChainSpec, load_spec
+from ringtrue.core.errors import InputError
 from ringtrue.law.chain import Chain, Choices
 from ringtrue.law.plans import Plan
 
@@ -79,7 +81,9 @@ def plan(
 
     `risk` replaces the spec's. `plot` names a .png, .svg or .pdf file for cost against risk.
     """
-    loaded = load_spec(spec, ChainSpec, risk=risk)
+    loaded = load_spec(spec, RunnableChain, risk=risk)
+    if loaded.until:
+        raise InputError("A loop has no fixed plan: `chain run` plans each step as it comes.")
     chain = loaded.to_chain()
     result = PlanResult(loaded, chain, chain.choices(loaded.risk))
     if plot is not None:

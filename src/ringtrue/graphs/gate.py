@@ -16,7 +16,7 @@ halves as nodes calls `generate` and `verify` until `done`.
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ringtrue.core.errors import RingtrueError
 from ringtrue.core.randomness import seed_for
@@ -34,6 +34,11 @@ _REASON_CHARACTERS = 4200
 
 class GateExhausted(RingtrueError):
     """Every attempt was rejected. Nothing that they made was kept."""
+
+    def __init__(self, message: str, result: Any = None) -> None:
+        super().__init__(message)
+        self.result = result
+        """A chain's `Result`, or the certificate of a gated node."""
 
 
 class Attempt(NamedTuple):

@@ -1,4 +1,4 @@
-"""The graph that runs every method: prepare, then propose and record until done."""
+"""The graph that runs every method: prepare, then propose, verify and record until done."""
 
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any, Protocol, TypedDict
@@ -9,9 +9,14 @@ from langgraph.types import Checkpointer
 from ringtrue.core.observer import Observer
 from ringtrue.core.policy import DPolicy, changes
 from ringtrue.core.randomness import seed_for
+from ringtrue.graphs.gate import Attempt, Gate
 from ringtrue.graphs.nodes import Graph, Nodes, Update, Work
+from ringtrue.law.rule import Rule
 from ringtrue.methods.method import Method, Problem, State
 from ringtrue.storage.log.run import RunLog
+from ringtrue.verifiers.verifier import Candidate, Verifier
+
+_UNCHECKED = Rule(lead=0)
 
 
 class Sampler:
@@ -27,11 +32,21 @@ class Sampler:
         logged: DPolicy,
     ) -> None:
         """`logged` is the d-policy that the log holds before the method's first."""
-        self.method, self._problem, self._log = method, problem, log
+        self.method, self.problem, self._log = method, problem, log
         self._observer, self._seed, self._logged = observer, seed, logged
         self.state: State | None = None
-        self._proposal: State | None = None
+        self.rejected = 0
+        self.ended_early = ""
+        """Why, if a round ran out of attempts."""
+        self._verifier: Verifier | None = None
+        self._rule, self._texts = _UNCHECKED, [""]
+        self._gate = self._next_gate()
         observer.expect("rounds", method.rounds + 1)
+
+    def guard(self, verifier: Verifier, rule: Rule) -> None:
+        """Gate every round after the start. The run then no longer samples X^β."""
+        self._verifier, self._rule = verifier, rule
+        self._texts = [context.text for context in self._log.contexts()]
 
     @property
     def cursor(self) -> int:
@@ -40,26 +55,48 @@ class Sampler:
 
     @property
     def done(self) -> bool:
-        return self.state is not None and self.method.done(self.state)
+        return bool(self.ended_early) or (self.state is not None and self.method.done(self.state))
 
     async def propose(self) -> State:
-        if self._proposal is None:
-            seed = seed_for(self._seed, self.cursor)
-            self._proposal = await (
-                self.method.init(self._problem, seed)
-                if self.state is None
-                else self.method.step(self._problem, self.state, seed)
-            )
+        await self._gate.generate()
         return self._proposal
 
+    async def verify(self) -> bool:
+        """Check the proposal. False asks for another."""
+        if not self._gate.done:
+            await self._gate.verify()
+        return self._gate.done
+
     async def record(self) -> int:
-        """Accept the proposal, and give the number of behaviors that it changed."""
-        state = await self.propose()
-        changed = changes(self._logged, state.policy)
-        self._log.record(f"round {state.round}", changed)
-        self.state, self._logged, self._proposal = state, state.policy, None
-        self._observer.advance("rounds", self.method.rounds + 1 - state.round if self.done else 1)
-        return len(changed)
+        """Go on from the round that the gate accepts. Gives the number of behaviors changed."""
+        accepted = await self._gate.run()
+        self.rejected += sum(not tried.accepted for tried in self._gate.tried)
+        left = self.method.rounds + 1 - self.cursor
+        if accepted is None:
+            self.ended_early = self._gate.failure
+        else:
+            self.state, self._logged = self._proposal, self._proposal.policy
+            self._gate = self._next_gate()
+        self._observer.advance("rounds", left if self.done else 1)
+        return len(accepted.changes) if accepted else 0
+
+    def _next_gate(self) -> Gate:
+        rule = self._rule if self.state else _UNCHECKED
+        seed = seed_for(self._seed, self.cursor)
+        return Gate(f"round {self.cursor}", self._draw, self._verifier, rule, seed, self._log)
+
+    async def _draw(self, attempt: Attempt) -> Candidate:
+        self._proposal = await (
+            self.method.init(self.problem, attempt.seed)
+            if self.state is None
+            else self.method.step(self.problem, self.state, attempt.seed)
+        )
+        policies = self._logged, self._proposal.policy
+        if self._verifier is None:
+            return Candidate(None, changes=changes(*policies))
+        before, after = ({self._texts[c]: b for c, b in policy.items()} for policy in policies)
+        given = {"before": before, "policies": policies}
+        return Candidate(after, given=given, changes=changes(*policies))
 
 
 class Sampling(Work, Protocol):
@@ -80,6 +117,7 @@ class SamplerOutput(TypedDict, total=False):
 class SamplerState(SamplerOutput, total=False):
     cursor: int
     changed: int
+    settled: bool
     done: bool
 
 
@@ -87,12 +125,15 @@ def sampler_graph(
     open_work: Callable[[Mapping[str, Any]], Awaitable[Sampling]],
     rounds: int,
     checkpointer: Checkpointer = None,
+    attempts: int = 0,
 ) -> Graph:
+    """With the `attempts` that a guarded sampler allows, the gate shows as a node."""
+
     async def at_cursor(work: Sampling, state: SamplerState) -> Sampler:
         """After a restart from a checkpoint, play the logged rounds again."""
         sampler = await work.sampler()
         assert sampler is not None
-        while sampler.cursor < state["cursor"]:
+        while sampler.cursor < state["cursor"] or (state["done"] and not sampler.done):
             await sampler.record()
         return sampler
 
@@ -102,6 +143,9 @@ def sampler_graph(
     async def propose(work: Sampling, state: SamplerState) -> Update:
         await (await at_cursor(work, state)).propose()
         return {}
+
+    async def verify(work: Sampling, state: SamplerState) -> Update:
+        return {"settled": await (await at_cursor(work, state)).verify()}
 
     async def record(work: Sampling, state: SamplerState) -> Update:
         sampler = await at_cursor(work, state)
@@ -121,7 +165,13 @@ def sampler_graph(
     graph.add_node("finish", nodes.last(catch_up))
     graph.add_edge(START, "prepare")
     graph.add_conditional_edges("prepare", onward, ["propose", "finish"])
-    graph.add_edge("propose", "record")
+    if attempts:
+        graph.add_node("verify", nodes.node(verify))
+        graph.add_conditional_edges(
+            "verify", lambda s: "record" if s["settled"] else "propose", ["record", "propose"]
+        )
+    graph.add_edge("propose", "verify" if attempts else "record")
     graph.add_conditional_edges("record", onward, ["propose", "finish"])
     graph.add_edge("finish", END)
-    return graph.compile(checkpointer, name="sampler").with_config(recursion_limit=2 * rounds + 8)
+    limit = 2 * (attempts + 1) * (rounds + 1) + 6
+    return graph.compile(checkpointer, name="sampler").with_config(recursion_limit=limit)

@@ -4,6 +4,7 @@ import asyncio
 import contextvars
 import inspect
 import threading
+from collections import ChainMap
 from collections.abc import Callable, Collection, Mapping
 from concurrent.futures import Future
 from typing import Any
@@ -42,7 +43,7 @@ class Function:
         args, kwargs = [], {}
         for index, p in enumerate(self._parameters):
             if p.name in self.required or (index == 0 and p.name not in named):
-                value = named.get(p.name, main)
+                value = named[p.name] if p.name in named else main  # noqa: SIM401
                 if p.kind is p.KEYWORD_ONLY:
                     kwargs[p.name] = value
                 elif p.default is p.empty or p.kind is p.POSITIONAL_ONLY:
@@ -81,23 +82,36 @@ class CallableVerifier:
     """The function returns True or False, such a value with a reason, or a `Verdict`."""
 
     def __init__(self, function: Function, timeout: float | None = None) -> None:
-        self.name, self._function, self._timeout = function.name, function, timeout
+        self.name, self._function, self.timeout = function.name, function, timeout
 
     async def check(self, candidate: Candidate, seed: int) -> Verdict:
-        from langgraph.errors import GraphBubbleUp
-
-        named = {"task": candidate.task, **candidate.given, "seed": seed}
         try:
-            async with asyncio.timeout(self._timeout) as limit:
-                return _verdict(await self._function(candidate.value, named))
-        except (Stopped, GraphBubbleUp):
-            raise
-        except AssertionError as error:
-            return Verdict(False, str(error) or "An assertion failed.")
+            async with asyncio.timeout(self.timeout) as limit:
+                return _verdict(await self._function(candidate.value, _named(candidate, seed)))
         except Exception as error:
-            if limit.expired():
-                return broken(f"The check timed out after {self._timeout:g} s.")
-            return broken(f"The check crashed: {error!r}")
+            late = limit.expired()
+            return broken(f"The check timed out after {self.timeout:g} s.") if late else _of(error)
+
+    def check_here(self, candidate: Candidate, seed: int, wait: Callable[[Any], Any]) -> Verdict:
+        """In this thread, with no time limit. `wait` finishes what an async function returns."""
+        try:
+            return _verdict(wait(self._function.bound(candidate.value, _named(candidate, seed))()))
+        except (Exception, SystemExit) as error:
+            return _of(error)
+
+
+def _named(candidate: Candidate, seed: int) -> Mapping[str, Any]:
+    return ChainMap({"seed": seed, "task": candidate.task}, candidate.given)  # type: ignore[arg-type]
+
+
+def _of(error: BaseException) -> Verdict:
+    from langgraph.errors import GraphBubbleUp
+
+    if isinstance(error, Stopped | GraphBubbleUp):
+        raise error
+    if isinstance(error, AssertionError):
+        return Verdict(False, str(error) or "An assertion failed.")
+    return broken(f"The check crashed: {error!r}")
 
 
 def _verdict(result: Any) -> Verdict:

@@ -12,7 +12,7 @@ from ringtrue.verifiers.verifier import Candidate, Verdict, broken
 
 
 class CoherenceDrop:
-    """Rejects a d-policy whose χ is more than `tolerance` bits below that of `given["before"]`.
+    """Rejects a d-policy whose χ is more than `tolerance` bits below the last one's.
 
     Both are measured on the contexts that both answer, in the order of their numbers: χ falls with
     every answer added, so a round that only answers more would otherwise always be rejected.
@@ -24,7 +24,7 @@ class CoherenceDrop:
         self._recent: list[tuple[DPolicy, float]] = []
 
     async def check(self, candidate: Candidate, seed: int) -> Verdict:
-        policies = candidate.given["before"], candidate.value
+        policies = candidate.given["policies"]
         shared = sorted(policies[0].keys() & policies[1].keys())
         before, after = [await self._chi({c: policy[c] for c in shared}) for policy in policies]
         if not math.isfinite(after):
@@ -46,12 +46,14 @@ class CoherenceGain:
         self._call, self.model, self._least = call, model, least
         self.name = f"{model.name} gains {least:g} bits from the earlier steps"
 
+    def requests(self, candidate: Candidate) -> list[Score]:
+        prompts = Prompt(candidate.task, history=candidate.history), Prompt(candidate.task)
+        return [Score(prompt, (candidate.text,)) for prompt in prompts]
+
     async def check(self, candidate: Candidate, seed: int) -> Verdict:
         if not candidate.text.strip():
             return Verdict(False, "The candidate is empty.")
-        prompts = Prompt(candidate.task, history=candidate.history), Prompt(candidate.task)
-        requests = [Score(prompt, (candidate.text,)) for prompt in prompts]
-        after, alone = await self._call(self.model, requests, "measuring coherence")
+        after, alone = await self._call(self.model, self.requests(candidate), "judging")
         if not (after.logprobs and alone.logprobs):
             return broken(f"The candidate could not be scored: {after.finish}.")
         gain = (after.logprobs[0] - alone.logprobs[0]) / math.log(2)

@@ -7,7 +7,7 @@ import sys
 from dataclasses import replace
 
 from ringtrue.verifiers.process import Process
-from ringtrue.verifiers.verifier import Candidate, Verdict
+from ringtrue.verifiers.verifier import Candidate, Verdict, as_text
 
 _FENCED = re.compile(r"^```[^\n]*\n(.*?)^```", re.S | re.M)
 _RUNNER = """
@@ -30,6 +30,7 @@ class CommandVerifier:
 
     async def check(self, candidate: Candidate, seed: int) -> Verdict:
         files = {"candidate": candidate.text, "task": candidate.task}
+        files["history"] = as_text(candidate.history)
         ended = await self._process.run(candidate.text, files, seed=seed)
         return Verdict(not ended.failure, ended.failure, ended.abnormal)
 

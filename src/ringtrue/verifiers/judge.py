@@ -33,7 +33,7 @@ class Judge:
         max_tokens: int = 256,
     ) -> None:
         self._call, self.model, self._question = call, model, question
-        self._threshold, self._max_tokens = threshold, max_tokens
+        self.threshold, self._max_tokens = threshold, max_tokens
         self.name = f"{model.name} asked {question!r}" + f" at {threshold:g}" * (threshold != 0.5)
 
     @property
@@ -61,7 +61,7 @@ class Judge:
         yes = float(np.exp(np.logaddexp(*logprobs[:2]) - np.logaddexp.reduce(logprobs)))
         if logprobs.max() <= -1e4 or np.isnan(yes):
             return broken("The judge gave no probability to yes or no.")
-        return Verdict(yes >= self._threshold, f"The judge put yes at {yes:.2f}.", score=yes)
+        return Verdict(yes >= self.threshold, f"The judge put yes at {yes:.2f}.", score=yes)
 
 
 def _read(reply: str, candidate: str) -> Verdict:

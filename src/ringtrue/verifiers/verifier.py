@@ -23,10 +23,12 @@ class Candidate:
     """Logged with its step."""
     flaw: str = ""
     """Why it is rejected with no check: the reply was cut off, or its command failed."""
+    shown: str | None = None
+    """What a command or a model reads, where that is not the value."""
 
     @property
     def text(self) -> str:
-        return as_text(self.value)
+        return as_text(self.value) if self.shown is None else self.shown
 
 
 @dataclass(frozen=True)
@@ -55,4 +57,11 @@ def broken(reason: str) -> Verdict:
 
 
 def as_text(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
+    if isinstance(value, str):
+        return value
+    return json.dumps(value, ensure_ascii=False, skipkeys=True, default=_plain)
+
+
+def _plain(value: Any) -> Any:
+    """A chat message is its content."""
+    return value.content if hasattr(value, "content") else str(value)

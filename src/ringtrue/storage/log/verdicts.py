@@ -3,6 +3,7 @@
 from typing import Any
 
 import sqlalchemy as sa
+from sqlmodel import col
 
 from ringtrue.storage.log import tables
 from ringtrue.storage.log.run import RunLog
@@ -13,6 +14,7 @@ def _where(table: Any, *keys: str) -> sa.Select[Any]:
 
 
 _VERDICTS = _where(tables.Verdict, "run", "attempt").order_by("number")
+_CALL = _where(tables.Call, "run", "key")
 _OUTPUT = _where(tables.Output, "run", "name")
 
 
@@ -34,3 +36,15 @@ def find_output(log: RunLog, name: str) -> dict[str, Any] | None:
 def add_output(log: RunLog, name: str, content: dict[str, Any]) -> None:
     with log.database.transaction():
         log.database.insert(tables.Output, [{"run": log.id, "name": name, "content": content}])
+
+
+def seconds_by_purpose(log: RunLog) -> dict[str, float]:
+    """Time in model calls. One in a batch counts its share of the batch."""
+    call = tables.Call
+    totals = sa.select(col(call.purpose), sa.func.sum(call.seconds)).group_by(call.purpose)
+    found = log.database.query(totals.where(col(call.run) == log.id))
+    return {purpose: seconds for purpose, seconds in found}  # noqa: C416
+
+
+def call_seconds(log: RunLog, key: str) -> float:
+    return float(log.database.query(_CALL, run=log.id, key=key).one().seconds)

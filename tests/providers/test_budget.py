@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from ringtrue.core.calls import Embed, Prompt
 from ringtrue.core.errors import InputError, Stopped
 from ringtrue.core.ledger import Spend
 from ringtrue.core.model import Price
@@ -114,3 +115,15 @@ def test_an_estimate_makes_no_call():
     assert estimate(model, rows(5, max_tokens=8)) == Spend(5, 10, 40, pytest.approx(0.05))
     assert estimate(Echo(), rows(5)).cost is None
     assert model.asked == []
+
+
+def test_free_embeddings_meet_no_limit_and_paid_ones_do():
+    requests, limits = [Embed(Prompt(f"row {i}")) for i in range(3)], Limits(max_calls=0)
+    model = Echo(abilities=frozenset({"embed"}), price=Price(0, 0))
+    model.embed = model.generate
+    assert len(run(model, requests, limits=limits)) == 3
+    assert estimate(model, requests) == Spend()
+    model.price = DEAR
+    assert estimate(model, requests).calls == 3
+    with pytest.raises(Stopped, match="--max-calls"):
+        run(model, requests, limits=limits)

@@ -21,8 +21,9 @@ from ringtrue.graphs.nodes import Graph, run_graph
 from ringtrue.graphs.sampler import Sampler, sampler_graph
 from ringtrue.methods.vote import tally
 from ringtrue.providers.budget import estimate
+from ringtrue.storage.cells import encodable
 from ringtrue.storage.log.run import Answer
-from ringtrue.storage.table import Table, encodable
+from ringtrue.storage.table import Table
 
 
 async def solve(rows: Any, **options: Any) -> Result:

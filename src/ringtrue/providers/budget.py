@@ -63,7 +63,11 @@ def estimate(model: Model, requests: Iterable[Request]) -> Spend:
 
 
 def spend_of(model: Model, reply: Reply) -> Spend:
-    return Spend(1, reply.tokens_in, reply.tokens_out, model.cost(reply))
+    cost = model.cost(reply)
+    if cost == 0 and model.abilities == {"embed"}:
+        # Users read calls and tokens as their language model's.
+        return Spend()
+    return Spend(1, reply.tokens_in, reply.tokens_out, cost)
 
 
 class Budget:
@@ -98,7 +102,7 @@ class Budget:
         return self._hold(model, spend_of(model, worst))
 
     def _hold(self, model: Model, amount: Spend) -> Spend | None:
-        if obstacle := self._obstacle(model, amount):
+        if amount.calls and (obstacle := self._obstacle(model, amount)):
             if self._holds:
                 return None
             raise Stopped(obstacle)

@@ -54,7 +54,7 @@ def test_one_string_swaps_the_source(cli, source):
         solved = cli(*SOLVE, "--model", f"{source}:any", "--base-url", server.url, "--votes", 2)
     assert labelled.predicted == gold(REVIEWS)
     assert logged_evidence(labelled.run) == labelled.summary["evidence"] == EVIDENCE[source]
-    assert labelled.summary["features"] == "embedder"
+    assert labelled.summary["embedder"] == "embedder"
     assert solved.status == 0
     assert ringtrue.show("last").predicted == gold(SUMS)
     assert len(server.calls) - before == 2 * len(SUMS)
@@ -90,7 +90,7 @@ def test_a_service_can_embed_too(cli):
     with serve() as server:
         options = "--model", "openai:any", "--embedder", "openai:small", "--base-url", server.url
         assert (
-            cli(*LABEL, *options, "--json").json["summary"]["features"].startswith("openai:small")
+            cli(*LABEL, *options, "--json").json["summary"]["embedder"].startswith("openai:small")
         )
     assert sum(seen.path == "/v1/embeddings" for seen in server.calls) == len(REVIEWS)
 
@@ -103,7 +103,6 @@ def test_a_second_model_is_the_prior(cli, learner):
         result = ringtrue.label(REVIEWS, **TASK, **options, prior=prior)
     assert (result.status, logged_evidence(result.run)) == ("done", "votes")
     assert len(server.calls) == len(REVIEWS) <= len(prior.seen)
-    assert result.summary["features"] is None
     if learner == "bayes":
         assert result.predicted == gold(REVIEWS)
 

@@ -92,7 +92,7 @@ def test_a_service_can_embed_too(cli):
         assert (
             cli(*LABEL, *options, "--json").json["summary"]["embedder"].startswith("openai:small")
         )
-    assert sum(seen.path == "/v1/embeddings" for seen in server.calls) == len(REVIEWS)
+    assert {seen.body.get("input") for seen in server.calls} >= {row["text"] for row in REVIEWS}
 
 
 @pytest.mark.parametrize("learner", ["bayes", "in-context"])

@@ -18,7 +18,7 @@ CUE = "Solution:"
 STOP = ("\nQuestion:",)
 """A base model goes on to make up the next question."""
 
-_SAMPLING_TEMPERATURE = 0.7
+SAMPLING_TEMPERATURE = 0.7
 _WANTED: dict[AnswerKind, str] = {
     "number": "a single number",
     "choice": "the letter of one option",
@@ -114,7 +114,7 @@ class Solver:
         self._call, self._model, self._kind = call, model, kind
         self._draws = [seed_for(seed, "sample", number) for number in range(samples)]
         self._insists = temperature is not None
-        own = _SAMPLING_TEMPERATURE if samples > 1 else 0.0
+        own = SAMPLING_TEMPERATURE if samples > 1 else 0.0
         self._temperature = own if temperature is None else temperature
         self.max_tokens = max_tokens or _room(model)
 

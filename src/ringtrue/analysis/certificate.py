@@ -88,7 +88,7 @@ class Schedule:
 
         The level is "certified" only when every rate was measured, on the verifier that ran.
         """
-        spec, notes = self.spec, []
+        spec, notes = self.spec, list[str]()
         found: dict[str, Any] = {
             "level": "uncertified",
             "risk": spec.risk,

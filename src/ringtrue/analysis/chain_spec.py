@@ -41,7 +41,9 @@ class RunnableStep(Verified, StepSpec, Code):
     system: str = ""
     max_tokens: Count = 256
     temperature: Annotated[float, Field(ge=0, allow_inf_nan=False)] | None = None
-    stop: Annotated[list[str], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)] = []
+    stop: Annotated[
+        tuple[str, ...], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)
+    ] = ()
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:

@@ -69,7 +69,7 @@ class CalibrateJob(Job[CalibrateSettings]):
             if settings.save.suffix.lower() != ".json":
                 raise InputError("A calibration is saved as JSON. End --save with .json.")
             kept = [settings.db, *protected_files(settings.stored())]
-            check_destination(settings.save, kept + [settings.out] if settings.out else kept)
+            check_destination(settings.save, [*kept, settings.out] if settings.out else kept)
         given = settings.correct or settings.gold
         truth = candidates.required(table, given, "--correct", "correct", "right")
         self._marks, self._notes = candidates.marks(table, truth), []

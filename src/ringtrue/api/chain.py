@@ -1,7 +1,7 @@
 """`chain run`: the user's own steps, each behind a gate."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from os import PathLike
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal
 from langgraph.types import Checkpointer
 from pydantic import BeforeValidator, field_serializer
 
+from ringtrue.agents.answers import canonical, parse_answer
 from ringtrue.analysis.certificate import Schedule
 from ringtrue.analysis.chain_spec import RunnableChain
 from ringtrue.analysis.planning import load_spec
@@ -23,8 +24,9 @@ from ringtrue.core.ledger import Spend
 from ringtrue.graphs.chain import gated_chain_graph, together
 from ringtrue.graphs.gate import GateExhausted
 from ringtrue.graphs.nodes import Graph, run_graph
+from ringtrue.storage.cells import encodable
 from ringtrue.storage.log.run import Answer
-from ringtrue.storage.table import Table, encodable, fold
+from ringtrue.storage.table import Table, fold
 from ringtrue.verifiers.spec import repeats_itself
 from ringtrue.verifiers.verifier import as_text
 
@@ -115,8 +117,8 @@ class ChainJob(Job[ChainSettings]):
         ]
         self._live, self.turns = self._rows, 0
         checks = [part.verify for part in parts.values()] + [spec.until]
-        self._steps_run_code = any(maker.code for maker in makers.values())
-        self._checks_run_code = any(check and check.runs_code for check in checks)
+        self._runs_code = any(maker.code for maker in makers.values())
+        self._runs_code |= any(check and check.runs_code for check in checks)
 
     @classmethod
     def configure(cls, options: Mapping[str, Any]) -> ChainSettings:
@@ -169,8 +171,7 @@ class ChainJob(Job[ChainSettings]):
         first = self._course.contexts
         if contexts := contexts_of(self._live):
             self.log.add_contexts(contexts, first)
-        gates = [row.gate for row in self._live if row.gate]
-        await together((gate.generate() for gate in gates), self._at_once(self._steps_run_code))
+        await self._each(Row.generate, lambda row: row.makes_with_code)
 
     async def verify(self) -> tuple[int, int]:
         async def verify(row: Row) -> None:
@@ -180,15 +181,19 @@ class ChainJob(Job[ChainSettings]):
 
         await self.generate()
         counts = Counter[bool]()
-        waiting = [row for row in self._live if row.gate]
-        await together(map(verify, waiting), self._at_once(self._checks_run_code))
+        await self._each(verify, lambda row: row.checks_with_code)
         self._live = [row for row in self._live if row.status == "pending"]
         self.turns += 1
         return counts[True], counts[False]
 
-    def _at_once(self, runs_code: bool) -> int:
+    async def _each(
+        self, action: Callable[[Row], Awaitable[None]], runs_code: Callable[[Row], bool]
+    ) -> None:
         """Users' code need not be safe to run twice at once, unless they say so."""
-        return min(len(self._live), (self.settings.concurrency or 1) if runs_code else ROWS_AT_ONCE)
+        waiting = [row for row in self._live if row.gate]
+        for code, at_once in ((False, ROWS_AT_ONCE), (True, self.settings.concurrency or 1)):
+            rows = [row for row in waiting if runs_code(row) == code]
+            await together(map(action, rows), min(len(rows), at_once))
 
     async def close(self, error: BaseException | None = None) -> dict[str, Any]:
         failed = [row for row in self._rows if row.status == "failed"]
@@ -235,12 +240,12 @@ class ChainJob(Job[ChainSettings]):
             "steps": sum(len(row.outputs) for row in rows),
             "places": places,
             "output": answers[0].predicted if len(rows) == 1 else None,
-            "unseen_spending": self._steps_run_code or self._checks_run_code,
+            "unseen_spending": self._runs_code,
             "certificate": schedule.certificate(units, spent / len(rows), complete),
         }
         if self._gold:
             pairs = zip(answers, self.table.texts(self._gold), strict=True)
-            right = [fold(a.predicted or "") == fold(gold) for a, gold in pairs if gold.strip()]
+            right = [_same(a.predicted or "", gold) for a, gold in pairs if gold.strip()]
             summary["gold"] = {"rows": len(right), "right": sum(right)}
         return answers, summary
 
@@ -255,6 +260,12 @@ class ChainJob(Job[ChainSettings]):
                 cost = once.cost and once.cost * times
                 total += Spend(times, once.tokens_in * times, once.tokens_out * times, cost)
         return total
+
+
+def _same(output: str, gold: str) -> bool:
+    """As text, or as numbers however they are written."""
+    number = None if any(map(str.isalpha, gold)) else canonical(gold, "number")
+    return parse_answer(output, "number") == number if number else fold(output) == fold(gold)
 
 
 def _steps(row: Row) -> dict[str, int]:

@@ -16,8 +16,9 @@ from ringtrue.core.randomness import seed_for
 from ringtrue.graphs.gate import Attempt, Checks, Gate
 from ringtrue.law.steps import Unreachable
 from ringtrue.providers.budget import estimate
+from ringtrue.storage.cells import encodable
 from ringtrue.storage.log.verdicts import add_output, find_output
-from ringtrue.storage.table import encodable, fold
+from ringtrue.storage.table import fold
 from ringtrue.verifiers.spec import model_requests
 from ringtrue.verifiers.verifier import Candidate, Verifier, as_text
 
@@ -94,8 +95,15 @@ class Row:
         self._first_context, self.units = course.contexts, self.units + 1
         course.contexts += len(self._steps)
         makers = [course.makers[course.place(step)] for step in self._steps]
+        verify = schedule.parts[self._place].verify
+        self.makes_with_code = any(maker.code for maker in makers)
+        self.checks_with_code = any(check and check.runs_code for check in (verify, spec.until))
         task = makers[0].task(self._given(first, self.gate.attempt), self._named)
         return [Context(task if i == 0 else m.name, m.name) for i, m in enumerate(makers)]
+
+    async def generate(self) -> None:
+        assert self.gate is not None
+        await self.gate.generate()
 
     async def verify(self) -> bool:
         course, gate = self._course, self.gate

@@ -15,8 +15,9 @@ from ringtrue.core.calls import Generate, Prompt
 from ringtrue.core.errors import InputError, RingtrueError
 from ringtrue.core.ledger import call_key
 from ringtrue.providers.secrets import redact
+from ringtrue.storage.cells import encodable
 from ringtrue.storage.log.verdicts import add_output, call_seconds, find_output
-from ringtrue.storage.table import encodable, fold
+from ringtrue.storage.table import fold
 from ringtrue.verifiers.spec import DEFAULT_MODEL, Code
 from ringtrue.verifiers.verifier import as_text
 
@@ -110,8 +111,8 @@ class Maker:
         text, system = (self._filled(t, given, named) for t in (step.prompt or "", step.system))
         if given["feedback"] and "feedback" not in self.uses:
             text += f"\n\nAn earlier attempt was rejected: {given['feedback']}"
-        prompt, stop = Prompt(text, system), tuple(step.stop)
-        return Generate(prompt, step.max_tokens, step.temperature, stop, given["seed"])
+        prompt = Prompt(text, system)
+        return Generate(prompt, step.max_tokens, step.temperature, step.stop, given["seed"])
 
     async def make(self, name: str, given: Mapping[str, Any], named: Mapping[str, Any]) -> Made:
         if self.code:

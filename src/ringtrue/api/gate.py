@@ -28,7 +28,6 @@ from ringtrue.providers.gateway import Gateway
 from ringtrue.providers.specs import resolve
 from ringtrue.report.chain_summary import certificate_parts
 from ringtrue.verifiers.callable import Function
-from ringtrue.verifiers.spec import repeats_itself
 
 _RATES = {*CheckSpec.model_fields, "error_rate", "generate_cost"}
 _VIEWS = ("before", "after", "update")
@@ -67,6 +66,11 @@ def gate(
         raise InputError(f"{name} is not an option of gate.{suggestion(name, known)}")
     if not (callable(node) or isinstance(node, Runnable)):
         raise InputError("gate needs a function or a compiled graph. Call compile() on a graph.")
+    if getattr(node, "checkpointer", None) is True:
+        raise InputError(
+            "A subgraph compiled with checkpointer=True would remember its rejected attempts. "
+            "Compile it with no checkpointer: it then uses its parent's."
+        )
     if verifier is None or any(hook and not callable(hook) for hook in (snapshot, restore)):
         raise InputError("gate needs a verifier, and functions for snapshot and restore.")
     if snapshot and not restore:
@@ -82,7 +86,6 @@ def gate(
     schedule = Schedule(spec, {"step 1": built}, open_ended=loop)
     if verify.asks_model:
         blocking(judges.open)()
-        repeats_itself(built)
         schedule.refuse_repeats()
     # LangGraph itself adapts the node, so that it still gets `config`, `runtime` or `store`.
     alone: StateGraph[Any] = StateGraph(dict).add_node("node", node).add_edge(START, "node")  # type: ignore[type-var]

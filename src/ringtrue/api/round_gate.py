@@ -12,7 +12,7 @@ from ringtrue.graphs.sampler import Sampler
 from ringtrue.law.rule import Rule
 from ringtrue.verifiers.coherence import CoherenceDrop
 from ringtrue.verifiers.panel import Panel
-from ringtrue.verifiers.spec import VerifierSpec
+from ringtrue.verifiers.spec import VerifierSpec, repeats_itself
 
 
 class RoundGateSettings(BaseModel):
@@ -47,6 +47,8 @@ class RoundGate:
     def around(self, sampler: Sampler) -> Sampler:
         """Call it once the contexts are in the log."""
         members = list(self._own)
+        for member in members:
+            repeats_itself(member)
         if self._settings.max_drop is not None:
             members.append(CoherenceDrop(sampler.problem.learner, self._settings.max_drop))
         if members:

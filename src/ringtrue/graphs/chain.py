@@ -85,7 +85,7 @@ def gated_chain_graph(
 
 
 async def together(work: Iterable[Awaitable[Any]], at_once: int) -> None:
-    """Await all of `work`, which is made as it is needed. An error ends the rest before it rises."""
+    """Await all of `work`, which is made as it is needed. An error first ends the rest."""
     queue = iter(work)
 
     async def worker() -> None:

@@ -22,9 +22,9 @@ from ringtrue.core.errors import RingtrueError
 from ringtrue.core.randomness import seed_for
 from ringtrue.law.rule import Rule
 from ringtrue.providers.secrets import redact
+from ringtrue.storage.cells import encodable
 from ringtrue.storage.log.run import RunLog
 from ringtrue.storage.log.verdicts import add_verdict, verdicts_on
-from ringtrue.storage.table import encodable
 from ringtrue.verifiers.verifier import Candidate, Verdict, Verifier
 
 DEFAULT_RULE = Rule(lead=1, attempts=5)

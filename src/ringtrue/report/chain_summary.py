@@ -40,6 +40,10 @@ def parts(summary: Mapping[str, Any]) -> Iterator[RenderableType]:
         yield safe("What your own commands and functions spent is unknown.")
 
 
+def _amount(cost: float) -> str:
+    return f"{cost:,.0f}" if cost >= 1000 else f"{cost:.4g}"
+
+
 def certificate_parts(found: Mapping[str, Any]) -> Iterator[RenderableType]:
     level, bound = found["level"], found["bound"]
     yield safe(f"Certificate: {level}", "bold green" if level == "certified" else "bold yellow")
@@ -53,7 +57,7 @@ def certificate_parts(found: Mapping[str, Any]) -> Iterator[RenderableType]:
         if found["assumed"]:
             assumed = (_ASSUMPTIONS.get(name, name) for name in found["assumed"])
             claim += f", only if these assumptions hold: {'; '.join(assumed)}"
-        yield safe(f"{claim}.")
+        yield safe(f"{claim}. The rates must hold for these inputs, and for retries too.")
         rates = table("of", "rate", ">value", "source")
         for rate in found["rates"][:_MOST_ROWS]:
             source = "measured, upper bound" if rate["source"] == "measured" else "assumed"
@@ -61,11 +65,11 @@ def certificate_parts(found: Mapping[str, Any]) -> Iterator[RenderableType]:
         yield rates
         if len(found["rates"]) > _MOST_ROWS:
             yield safe("and more; --json lists them", "dim")
-    spent = f"{found['actual_cost']:,.6g}"
+    spent = _amount(found["actual_cost"])
     cost = (
         f"{spent} candidates and checks"
         if found["planned_cost"] is None
-        else f"planned {found['planned_cost']:,.6g}, actual {spent}"
+        else f"planned {_amount(found['planned_cost'])}, actual {spent}"
     )
     partial = "" if found["finished"] else ", unfinished work included"
     yield safe(

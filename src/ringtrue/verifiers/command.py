@@ -9,7 +9,7 @@ from dataclasses import replace
 from ringtrue.verifiers.process import Process
 from ringtrue.verifiers.verifier import Candidate, Verdict, as_text
 
-_FENCED = re.compile(r"^```[^\n]*\n(.*?)^```", re.S | re.M)
+_FENCED = re.compile(r"^```[^\n]*\n(.*?)(?:^```|\Z)", re.S | re.M)
 _RUNNER = """
 import os, sys
 mark, names = sys.stdin.read(), {"__name__": "candidate"}

@@ -142,7 +142,13 @@ class VerifierSpec(Code):
         if self.panel:
             return Panel([m.build(host, model, folder, names) for m in self.panel], self.need)
         if self.python:
-            return CallableVerifier(self.function(folder, (*names, "task", "seed")), self.timeout)
+            function = self.function(folder, (*names, "task", "seed"))
+            if function.required in (["step"], ["attempt"], ["input"]) and "step" in names:
+                raise InputError(
+                    f"In a chain, the parameter {function.required[0]!r} of {function.name} is not "
+                    "given the candidate. Name it `candidate`."
+                )
+            return CallableVerifier(function, self.timeout)
         if self.command:
             return CommandVerifier(self.process(folder))
         if self.tests:

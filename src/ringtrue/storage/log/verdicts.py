@@ -41,9 +41,9 @@ def add_output(log: RunLog, name: str, content: dict[str, Any]) -> None:
 def seconds_by_purpose(log: RunLog) -> dict[str, float]:
     """Time in model calls. One in a batch counts its share of the batch."""
     call = tables.Call
-    totals = sa.select(col(call.purpose), sa.func.sum(call.seconds)).group_by(call.purpose)
-    found = log.database.query(totals.where(col(call.run) == log.id))
-    return {purpose: seconds for purpose, seconds in found}  # noqa: C416
+    totals = sa.select(col(call.purpose), sa.func.sum(call.seconds).label("total"))
+    found = log.database.query(totals.where(col(call.run) == log.id).group_by(call.purpose))
+    return {row.purpose: row.total for row in found}
 
 
 def call_seconds(log: RunLog, key: str) -> float:

@@ -8,6 +8,7 @@ from typer.testing import CliRunner
 
 import ringtrue
 from ringtrue.cli.app import app
+from tests.loopback import Answer, Loopback
 
 
 def run(spec, rows=None, **options):
@@ -215,6 +216,7 @@ def test_the_command_line_runs_resumes_and_fails(tmp_path):
         ({"command": "true", "false_accept": 0.1}, {}, "needs `verify`"),
         ({"command": "true", "verify": {"command": "true", "judge": "?"}}, {}, "exactly one"),
         ({"command": "true", "verify": {"python": "nowhere.py:f"}}, {}, "Cannot load"),
+        ({"command": "true", "verify": {"comand": "true"}}, {}, "did you mean command"),
         ({"command": "true"}, {"max_steps": 3}, "needs until"),
     ],
 )
@@ -228,3 +230,24 @@ def test_a_dry_run_counts_calls_and_makes_none():
     model = Counter()
     spec = {"steps": [{"prompt": "Go.", "verify": {"judge": True}, "repeat": 3}], "checks": 2}
     assert run(spec, ["a", "b"], model=model, dry_run=True).calls == 18 and not model.seen
+
+
+def test_commands_restore_a_file_exactly(tmp_path):
+    (tmp_path / "file").write_bytes(b"start\r\n\n")
+    step = {"command": "echo $RINGTRUE_ATTEMPT >> file", "verify": "grep -q 2 file"}
+    run({"steps": [step], "snapshot": "cat file", "restore": "cat > file", "folder": tmp_path})
+    assert (tmp_path / "file").read_bytes() == b"start\r\n\n2\n"
+
+
+@pytest.mark.parametrize("source", ["openai", "anthropic"])
+def test_a_hosted_judge_through_its_sdk(source, monkeypatch):
+    monkeypatch.setenv(f"{source.upper()}_API_KEY", "a-key-for-the-loopback")
+
+    def answer(seen):
+        return Answer('{"verdict": "yes"}' if "draft 2" in seen.text else "It is not incorrect.")
+
+    step = {"python": lambda attempt: f"draft {attempt}", "verify": {"judge": True}}
+    with Loopback(source, answer=answer) as server:
+        result = run({"steps": [step], "checks": 2}, model=f"{source}:any", base_url=server.url)
+    assert (result.predicted, result.calls) == (["draft 2"], 3)
+    assert result.summary["places"][0]["errors"] == 1

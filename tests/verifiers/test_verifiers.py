@@ -86,7 +86,7 @@ def test_a_check_that_crashes_or_times_out_never_passes(spec):
 
 def test_a_command_reads_the_candidate_as_data(tmp_path):
     text = "'; touch made; $(touch made)"
-    assert check('cmp - "$RINGTRUE_CANDIDATE" && cat "$RINGTRUE_CANDIDATE" > copy', text, tmp_path)
+    assert check('read -r line && cat "$RINGTRUE_CANDIDATE" > copy', text, tmp_path).passed
     assert [path.name for path in tmp_path.iterdir()] == ["copy"]
     assert (tmp_path / "copy").read_text() == text
     assert check("echo bad >&2; exit 3") == Verdict(False, "Exit status 3. bad")

@@ -18,6 +18,7 @@ from ringtrue.providers.secrets import redact
 from ringtrue.storage.cells import encodable
 from ringtrue.storage.log.verdicts import add_output, call_seconds, find_output
 from ringtrue.storage.table import fold
+from ringtrue.verifiers.process import as_lines
 from ringtrue.verifiers.spec import DEFAULT_MODEL, Code
 from ringtrue.verifiers.verifier import as_text
 
@@ -54,8 +55,9 @@ class Made(NamedTuple):
 class UserCode:
     """A command or function whose output is logged, so that it runs once for each name."""
 
-    def __init__(self, job: Job[Any], code: Code, folder: Path) -> None:
-        self._job = job
+    def __init__(self, job: Job[Any], code: Code, folder: Path, exact: bool = False) -> None:
+        """`exact` leaves the ends of a command's input and output alone, as a snapshot needs."""
+        self._job, self._exact = job, exact
         self._function = code.function(folder, GIVEN) if code.python else None
         self._process = code.process(folder) if code.command else None
 
@@ -71,8 +73,10 @@ class UserCode:
         if self._process:
             files = {name: as_text(given[name]) for name in ("input", "row", "feedback")}
             numbers = {name: given[name] for name in ("step", "attempt", "seed")}
-            ended = await self._process.run(as_text(main), files, **numbers)
-            return Made(ended.output.rstrip("\r\n"), redact(ended.failure))
+            stdin = as_text(main) if self._exact else as_lines(as_text(main))
+            ended = await self._process.run(stdin, files, **numbers)
+            output = ended.output if self._exact else ended.output.rstrip("\r\n")
+            return Made(output, redact(ended.failure))
         assert self._function is not None
         value = await self._function(deepcopy(main), Copies(given))
         try:
@@ -156,8 +160,8 @@ class SideEffects:
 
     def __init__(self, job: Job[Any], chain: RunnableChain) -> None:
         assert chain.restore is not None
-        self._job, self._restore = job, UserCode(job, chain.restore, chain.folder)
-        self._snapshot = chain.snapshot and UserCode(job, chain.snapshot, chain.folder)
+        self._job, self._restore = job, UserCode(job, chain.restore, chain.folder, exact=True)
+        self._snapshot = chain.snapshot and UserCode(job, chain.snapshot, chain.folder, exact=True)
 
     async def before(self, gate: str, attempt: str, given: Mapping[str, Any]) -> bool:
         """True if the attempt was begun by a process that has since stopped."""

@@ -6,7 +6,7 @@ import shlex
 import sys
 from dataclasses import replace
 
-from ringtrue.verifiers.process import Process
+from ringtrue.verifiers.process import Process, as_lines
 from ringtrue.verifiers.verifier import Candidate, Verdict, as_text
 
 _FENCED = re.compile(r"^```[^\n]*\n(.*?)(?:^```|\Z)", re.S | re.M)
@@ -31,7 +31,7 @@ class CommandVerifier:
     async def check(self, candidate: Candidate, seed: int) -> Verdict:
         files = {"candidate": candidate.text, "task": candidate.task}
         files["history"] = as_text(candidate.history)
-        ended = await self._process.run(candidate.text, files, seed=seed)
+        ended = await self._process.run(as_lines(candidate.text), files, seed=seed)
         return Verdict(not ended.failure, ended.failure, ended.abnormal)
 
 

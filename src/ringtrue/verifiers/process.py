@@ -20,6 +20,11 @@ _INHERITED = ("PATH", "HOME", "USER", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "TMPDI
 _INHERITED_FOR_PYTHON = ("VIRTUAL_ENV", "CONDA_PREFIX", "PYTHONPATH")
 
 
+def as_lines(text: str) -> str:
+    """With a final newline, without which `read` and `wc` miss the last line."""
+    return text + "\n" if text and not text.endswith("\n") else text
+
+
 class Ended(NamedTuple):
     output: str
     failure: str

@@ -3,6 +3,7 @@
 import runpy
 import sys
 from collections.abc import Callable, Collection, Iterator, Sequence
+from difflib import get_close_matches
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Annotated, Any, Protocol, Self
@@ -108,7 +109,16 @@ class VerifierSpec(Code):
     @model_validator(mode="before")
     @classmethod
     def _short_forms(cls, value: Any) -> Any:
-        return as_code(value)
+        value = as_code(value)
+        if not isinstance(value, dict | cls):
+            raise ValueError(
+                "should be a command, a function or a mapping such as {judge: QUESTION}"
+            )
+        for key in dict(value).keys() - cls.model_fields.keys():
+            close = get_close_matches(str(key).lower(), cls.model_fields, n=1)
+            hint = f"did you mean {close[0]}?" if close else "rates go beside verify, not in it"
+            raise ValueError(f"unknown key {str(key)[:60]!r}; {hint}")
+        return value
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:

@@ -101,6 +101,9 @@ def test_declining_is_never_an_answer(reply, kind):
         ("The answer is A because it is red.", "A"),
         ("Final answer: I don't know", "C"),
         ("Final answer: 1000", "D"),
+        ("Jupiter is the largest.", "B"),
+        ("Jupiter is larger than Mars.", None),
+        ("It is not Mars.", None),
         *((f"Final answer: {x}", None) for x in ["A or B", "(A) or (B)", "not B", "F", "a planet"]),
     ],
 )

@@ -189,6 +189,12 @@ def _choice(span: str, question: str) -> str | None:
     elif _DENIES.search(span):
         return None
     offered = options_of(question)
+    letters = letters or [
+        letter
+        for letter, words in offered.items()
+        if _tidy(words)
+        and re.search(rf"(?<![\w.,-]){re.escape(_tidy(words))}(?![\w-]|[.,]\d)", span, re.I)
+    ]
     if len(set(letters)) != 1 or (offered and letters[0] not in offered):
         return None
     return letters[0]

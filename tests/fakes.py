@@ -7,7 +7,8 @@ import numpy as np
 from ringtrue import Model, Price, Reply
 
 WORDS = {"negative": "awful", "positive": "great"}
-TASK = {"question": "What is the sentiment?", "labels": list(WORDS)}
+# At effort 1, a model that has features needs no embedder.
+TASK = {"question": "What is the sentiment?", "labels": list(WORDS), "effort": 1}
 
 
 def noise(text, size):

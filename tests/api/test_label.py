@@ -23,7 +23,7 @@ def lines(path):
 def test_each_method_repairs_a_biased_model(method):
     gold = label(reviews(120), gold="gold", method=method).summary["gold"]
     assert gold["zero_shot_accuracy"] < 0.6
-    # Bootstrap draws once, at β=1, and its first rows have nothing to learn from.
+    # Bootstrap draws once, and its first rows have nothing to learn from.
     assert gold["accuracy"] > (0.8 if method == "bootstrap" else 0.9)
 
 
@@ -211,7 +211,7 @@ def test_exports_give_rows_any_step_history_and_training_data(tmp_path):
 def test_options_beat_the_config_file(tmp_path):
     config = tmp_path / "c.yaml"
     config.write_text("question: Good?\nlabels: [negative, positive]\nseed: 4\nMax-Calls: 900\n")
-    settings = ringtrue.label(["great"], config=config, model=Biased(), seed=5).settings
+    settings = ringtrue.label(["great"], config=config, model=Biased(), seed=5, effort=1).settings
     assert (settings["question"], settings["seed"], settings["max_calls"]) == ("Good?", 5, 900)
     config.write_text("sede: 4")
     with pytest.raises(InputError, match="Did you mean 'seed'"):

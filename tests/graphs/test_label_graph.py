@@ -46,7 +46,9 @@ def test_a_new_graph_goes_on_from_a_checkpoint():
 
     model, saver, thread = Flaky(), InMemorySaver(), {"configurable": {"thread_id": "1"}}
     options = {"method": "gibbs", "learner": "in-context", "rounds": 3}
-    graphs = [ringtrue.label_graph(**TASK, **options, model=model, checkpointer=saver) for _ in "ab"]
+    graphs = [
+        ringtrue.label_graph(**TASK, **options, model=model, checkpointer=saver) for _ in "ab"
+    ]
     try:
         graphs[0].invoke({"rows": ROWS}, thread)
     except ringtrue.Stopped:

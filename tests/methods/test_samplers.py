@@ -37,7 +37,7 @@ def test_gibbs_has_the_target_as_its_one_stationary_distribution(scan, beta):
 
 def test_bootstrap_is_exact_at_beta_one_and_only_there():
     system = Exact()
-    np.testing.assert_allclose(transitions(system, Bootstrap(), 0)[0], system.target(1))
+    np.testing.assert_allclose(transitions(system, Bootstrap(beta=1), 0)[0], system.target(1))
     assert abs(transitions(system, Bootstrap(beta=3), 0)[0] - system.target(3)).max() > 1e-3
 
 

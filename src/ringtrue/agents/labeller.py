@@ -18,24 +18,34 @@ from ringtrue.core.randomness import seed_for
 
 Examples = tuple[tuple[str, str], ...]
 """(text, label) pairs."""
+Shortlists = Sequence[Sequence[int]] | None
+"""For each text, the only labels to score."""
 Evidence = Literal["scores", "log-probabilities", "votes"]
 Floats = NDArray[np.float64]
+Vectors = Sequence[NDArray[np.floating] | None]
 
 # Room for a few words around the label.
 _SPARE_TOKENS = 16
 # The markers that a chat template puts around a prompt.
 _FRAME_TOKENS = 32
 _EXAMPLE_TOKENS = 32
+_LEAST_LOGPROB = -1e4
 
 
 @dataclass(frozen=True)
 class Readings:
     """What a model made of some texts."""
 
-    logprobs: Floats
-    """Texts by labels, in nats, normalised over the labels. NaN where the model abstained."""
+    by_wording: Floats
+    """Texts by wordings by labels, in nats, normalised over the labels. NaN where the model
+    abstained, and −∞ for a label that was not on the text's shortlist."""
     statuses: list[str]
-    vectors: list[NDArray[np.floating] | None]
+    vectors: Vectors
+
+    @property
+    def logprobs(self) -> Floats:
+        """Under the first wording: the plain zero-shot model."""
+        return self.by_wording[:, 0]
 
     @property
     def answered(self) -> NDArray[np.bool_]:
@@ -51,12 +61,17 @@ class Labeller:
         labels: Mapping[str, str],
         seed: int,
         votes: int,
+        reword: bool = False,
     ) -> None:
-        """`labels` maps each label to its description, which may be empty."""
+        """`labels` maps each label to its description, which may be empty.
+
+        `reword` also asks with the question repeated after the text, where that is cheap.
+        """
         self.call, self.model, self.labels = call, model, tuple(labels)
         self._seed, self._votes, self._parser = seed, votes, LabelParser(self.labels)
-        meanings = "".join(f"\n{label}: {about}" for label, about in labels.items() if about)
-        self._task = f"{question} Answer with one of: {', '.join(labels)}.{meanings}"
+        self._task = task(question, labels)
+        cheap = reword and "features" in model.abilities
+        self._endings = ["", f"\nQuestion: {question}"] if cheap else [""]
         self._reply_tokens = max(len(label.encode()) for label in labels) // 2 + _SPARE_TOKENS
 
     @property
@@ -65,64 +80,71 @@ class Labeller:
             return "scores"
         return "log-probabilities" if "top_logprobs" in self.model.abilities else "votes"
 
-    async def read(self, texts: Sequence[str], purpose: str, examples: Examples = ()) -> Readings:
+    async def read(
+        self,
+        texts: Sequence[str],
+        purpose: str,
+        examples: Examples = (),
+        shortlists: Shortlists = None,
+    ) -> Readings:
         while True:
             abilities = self.model.abilities
-            requests = self.requests(texts, examples)
+            requests = self.requests(texts, examples, shortlists)
             try:
-                return self._readings(await self.call(self.model, requests, purpose))
+                replies = await self.call(self.model, requests, purpose)
             except Unsupported:
                 # Some servers show what they lack only when asked. Go on in the next best way.
                 if self.model.abilities == abilities:
                     raise
+            else:
+                return self._readings(replies, shortlists)
 
-    def read_so_far(self, log: CallLog, texts: Sequence[str]) -> Readings:
+    def read_so_far(self, log: CallLog, texts: Sequence[str], shortlists: Shortlists) -> Readings:
         """What the log holds for `texts`, for a run that stopped while reading them."""
-        keys = [call_key(self.model.name, request) for request in self.requests(texts)]
+        keys = [call_key(self.model.name, r) for r in self.requests(texts, (), shortlists)]
         logged = log.find(keys)
-        return self._readings([logged.get(key) for key in keys])
+        return self._readings([logged.get(key) for key in keys], shortlists)
 
-    def requests(self, texts: Sequence[str], examples: Examples = ()) -> list[Request]:
-        """`calls_per_text` requests for each text."""
-        history = tuple((_shown(text), label) for text, label in examples)
+    def requests(
+        self, texts: Sequence[str], examples: Examples = (), shortlists: Shortlists = None
+    ) -> list[Request]:
+        """The same number for each text: one for each wording, or for each vote."""
+        history = tuple((f"Text: {text}", label) for text, label in examples)
         if self.evidence == "scores":
             features = not examples and "features" in self.model.abilities
+            options = [tuple(self.labels[i] for i in listed) for listed in shortlists or ()]
             return [
-                Score(Prompt(_shown(t), self._task, history), self.labels, features) for t in texts
+                Score(Prompt(f"Text: {text}{ending}", self._task, history), offered, features)
+                for text, offered in zip(texts, options or [self.labels] * len(texts), strict=True)
+                for ending in self._endings
             ]
         system = f"{self._task}\nReply with the label alone."
-        prompts = [Prompt(_shown(text), system, history) for text in texts]
+        prompts = [Prompt(f"Text: {text}", system, history) for text in texts]
         if self.evidence == "log-probabilities":
             greedy = 0.0 if "temperature" in self.model.abilities else None
             return [Generate(p, self._reply_tokens, greedy, top_logprobs=True) for p in prompts]
         draws = [seed_for(self._seed, "vote", vote) for vote in range(self._votes)]
         return [Generate(p, self._reply_tokens, draw=draw) for p in prompts for draw in draws]
 
-    @property
-    def calls_per_text(self) -> int:
-        return self._votes if self.evidence == "votes" else 1
-
-    def example_requests(self, count: int) -> list[Generate]:
-        """Ask for about `count` made-up texts, the same number for each label."""
+    def example_requests(self, labels: Sequence[str]) -> list[Generate]:
+        """Ask for one made-up text for each entry of `labels`."""
         system = f"{self._task}\nGiven an answer, write a typical text that has it."
         return [
             Generate(
                 Prompt(f"Answer: {label}", system, cue="Text:"),
                 _EXAMPLE_TOKENS,
-                None,
-                ("\n",),
-                draw,
+                stop=("\n",),
+                draw=seed_for(self._seed, "example", number),
             )
-            for label in self.labels
-            for draw in range(-(-count // len(self.labels)))
+            for number, label in enumerate(labels)
         ]
 
     def room(self) -> int | None:
         """Tokens that the window leaves for texts and examples."""
         if self.model.window is None:
             return None
-        taken = self.model.count_tokens(self._task) + self._reply_tokens + _FRAME_TOKENS
-        return self.model.window - taken
+        asked = self.model.count_tokens(self._task + self._endings[-1])
+        return self.model.window - asked - self._reply_tokens - _FRAME_TOKENS
 
     def refuse_long(self, texts: Sequence[str], rows: Sequence[int]) -> None:
         """Name the rows that cannot fit the window. `rows` gives each text's number."""
@@ -144,36 +166,44 @@ class Labeller:
                 "with a longer window."
             )
 
-    def _readings(self, replies: Sequence[Reply | None]) -> Readings:
-        each = self.calls_per_text
-        logprobs = np.full((len(replies) // each, len(self.labels)), np.nan)
-        statuses = []
-        for row in range(len(logprobs)):
+    def _readings(self, replies: Sequence[Reply | None], shortlists: Shortlists) -> Readings:
+        each = self._votes if self.evidence == "votes" else len(self._endings)
+        table = np.full((len(replies) // each, len(self._endings), len(self.labels)), np.nan)
+        statuses, vectors = [], []
+        for row in range(len(table)):
             own = [reply for reply in replies[row * each : (row + 1) * each] if reply is not None]
-            if (found := self._logprobs(own)) is not None:
-                logprobs[row] = found
-            statuses.append("ok" if found is not None else _abstention(own))
+            usable = [reply for reply in own if reply.finish in ("stop", "cut off")]
+            if found := self._logprobs(usable):
+                listed = shortlists[row] if shortlists and usable[0].logprobs else slice(None)
+                table[row] = -np.inf
+                table[row][:, listed] = np.maximum(found, _LEAST_LOGPROB)
+            statuses.append("ok" if found else _abstention(own))
+            parts = [reply.vector for reply in usable if reply.vector is not None]
+            vectors.append(
+                None if len(parts) < each else np.hstack(parts) if each > 1 else parts[0]
+            )
         with np.errstate(invalid="ignore"):
-            logprobs -= np.logaddexp.reduce(logprobs, axis=1, keepdims=True)
-        return Readings(logprobs, statuses, [reply and reply.vector for reply in replies[::each]])
+            table -= np.logaddexp.reduce(table, axis=2, keepdims=True)
+        return Readings(table, statuses, vectors)
 
-    def _logprobs(self, replies: list[Reply]) -> Sequence[float] | None:
-        replies = [reply for reply in replies if reply.finish in ("stop", "cut off")]
+    def _logprobs(self, replies: list[Reply]) -> Sequence[Sequence[float]]:
+        """A row for each wording, or one for all. None at all is an abstention."""
         if replies and replies[0].logprobs:
-            return [max(logprob, -1e4) for logprob in replies[0].logprobs]
+            return [reply.logprobs for reply in replies]
         if replies and replies[0].tokens:
-            return self._parser.logprobs(replies[0].tokens)
-        votes = Counter(found[0] for r in replies if (found := self._parser.find(r.text)))
+            return list(filter(None, [self._parser.logprobs(replies[0].tokens)]))
+        votes = [found[0] for reply in replies if (found := self._parser.find(reply.text))]
         if not votes:
-            return None
+            return []
         # Half a vote, shared out, keeps a few agreeing votes from claiming certainty. The
         # earliest vote breaks a tie, which would otherwise always go to the first label.
-        votes[next(iter(votes))] += 1e-6  # type: ignore[assignment]
-        return [np.log(votes[i] + 0.5 / len(self.labels)) for i in range(len(self.labels))]
+        counts, size = Counter(votes), len(self.labels)
+        return [[np.log(counts[i] + 0.5 / size + 1e-6 * (i == votes[0])) for i in range(size)]]
 
 
-def _shown(text: str) -> str:
-    return f"Text: {text}"
+def task(question: str, labels: Mapping[str, str]) -> str:
+    meanings = "".join(f"\n{label}: {about}" for label, about in labels.items() if about)
+    return f"{question} Answer with one of: {', '.join(labels)}.{meanings}"
 
 
 def _abstention(replies: list[Reply]) -> str:

@@ -41,7 +41,9 @@ def export(
             result.save(out)
             return len(result.answers)
         records = (
-            _history(result, log) if format == "history" else _chat(result, log, min_confidence)
+            _history(result, log)
+            if format == "history"
+            else _chat(result, log, step, min_confidence)
         )
         written = 0
         with atomic(out) as path, path.open("w", encoding="utf-8") as file:
@@ -52,16 +54,17 @@ def export(
 
 
 def _at_step(result: Result, log: RunLog, step: int) -> Result:
-    policy = log.policy(step)
-    answers = [
-        Answer(answer.context, policy[answer.context], None, f"step {step}")
-        if answer.context in policy and answer.status != "known"
-        else answer
-        if answer.status in ("known", "empty")
-        else Answer(answer.context, None, None, "pending")
-        for answer in result.answers
-    ]
-    return replace(result, answers=answers)
+    kind, contexts, policy = job_class(result.verb), log.contexts(), log.policy(step)
+
+    def then(answer: Answer) -> Answer:
+        if answer.status in ("known", "empty"):
+            return answer
+        if answer.context is None or answer.context not in policy:
+            return Answer(answer.context, None, None, "pending")
+        predicted = kind.answer_in(result, contexts[answer.context], policy[answer.context])
+        return Answer(answer.context, predicted, None, f"step {step}")
+
+    return replace(result, answers=[then(answer) for answer in result.answers])
 
 
 def _history(result: Result, log: RunLog) -> Iterator[dict[str, Any]]:
@@ -78,7 +81,7 @@ def _history(result: Result, log: RunLog) -> Iterator[dict[str, Any]]:
         yield {"type": "verdict", **verdict.model_dump()}
 
 
-def _chat(result: Result, log: RunLog, least: float) -> Iterator[dict[str, Any]]:
+def _chat(result: Result, log: RunLog, step: int | None, least: float) -> Iterator[dict[str, Any]]:
     """Each distinct context once, with its answer."""
     kind, contexts = job_class(result.verb), log.contexts()
     sure = {
@@ -86,7 +89,7 @@ def _chat(result: Result, log: RunLog, least: float) -> Iterator[dict[str, Any]]
         for answer in result.answers
         if answer.context is not None and answer.predicted and (answer.confidence or 0) >= least
     }
-    policy = log.policy()
+    policy = log.policy(step)
     for context, answer in sure.items():
         messages = kind.lesson(result.settings, contexts[context], answer, policy.get(context))
         yield {"messages": [message._asdict() for message in messages]}

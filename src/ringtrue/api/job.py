@@ -13,7 +13,7 @@ from typing import Any, ClassVar, Generic, Self, TypeVar
 
 from filelock import Timeout
 
-from ringtrue.api.result import Result, protected_files
+from ringtrue.api.result import Result, RunInfo, protected_files
 from ringtrue.api.settings import OBJECT, ModelChoice, RunSettings, is_lost, validated, with_config
 from ringtrue.api.verbs import every_option
 from ringtrue.core.calls import Message, Reply, Request
@@ -58,6 +58,7 @@ class Job(Generic[S]):
         """Runs whose logged calls this one may reuse."""
         self.result: Result | None = None
         self._models: dict[str, Model] = {}
+        self._served: str | None = None
         self._began = time.perf_counter()
         if settings.out:
             kept = [settings.db, *protected_files(settings.stored())]
@@ -78,6 +79,11 @@ class Job(Generic[S]):
         raise NotImplementedError
 
     @classmethod
+    def answer_in(cls, run: RunInfo, context: Context, behavior: str) -> str | None:
+        """The answer that a logged behavior gives, which may be only part of it."""
+        return behavior
+
+    @classmethod
     def lesson(
         cls, settings: Mapping[str, Any], context: Context, answer: Answer, behavior: str | None
     ) -> list[Message]:
@@ -86,10 +92,8 @@ class Job(Generic[S]):
 
     def model(self, choice: ModelChoice, embedding: bool = False) -> Model:
         """Name a model that the run needs. Call this in `__init__`; it is opened before `check`."""
-        settings = self.settings
-        found = resolve(
-            choice, base_url=settings.base_url, named=settings.models, embedding=embedding
-        )
+        named = self.settings.models
+        found = resolve(choice, base_url=self._address(choice), named=named, embedding=embedding)
         return self._models.setdefault(f"{found.name} {embedding}", found)
 
     async def call(self, model: Model, requests: Sequence[Request], purpose: str) -> list[Reply]:
@@ -178,6 +182,11 @@ class Job(Generic[S]):
                 self._lock.acquire(timeout=0.5)
             except Timeout:
                 raise InputError(f"Run {self.id} is going on in another process.") from None
+            if settings.base_url and self._models and not self._served:
+                raise InputError(
+                    "--base-url is a server's address, but no model here would use it. "
+                    "Add --model, such as vllm:NAME or openai:NAME."
+                )
             self._limits()
             for model in self._models.values():
                 await self._open_model(model)
@@ -215,6 +224,17 @@ class Job(Generic[S]):
         finally:
             await self._release()
         return {"predicted": self.result.predicted, "confidence": self.result.confidence}
+
+    def _address(self, choice: ModelChoice) -> str | None:
+        """--base-url serves one source, the first named: another's key must never go there."""
+        if not isinstance(choice, str):
+            return None
+        named = self.settings.models.get(choice.strip())
+        source = (named.spec if named else choice).partition(":")[0].strip().lower()
+        if source == "local" or (named and named.base_url):
+            return None
+        self._served = self._served or source
+        return self.settings.base_url if source == self._served else None
 
     def _limits(self) -> Limits:
         settings = self.settings

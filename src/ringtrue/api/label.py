@@ -1,24 +1,24 @@
 """`label`: one closed answer for each row."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
 import numpy as np
 from langgraph.types import Checkpointer
 
-from ringtrue.agents.labeller import Labeller, Readings
+from ringtrue.agents.labeller import Labeller, Readings, task
+from ringtrue.analysis.label_advice import advise
 from ringtrue.analysis.label_summary import summarise
 from ringtrue.api.job import Job
 from ringtrue.api.label_rows import Rows, as_labels, known_labels
-from ringtrue.api.label_settings import INHERITED, LabelSettings
+from ringtrue.api.label_settings import LabelSettings, continuing
 from ringtrue.api.result import Result
 from ringtrue.api.runs import open_log
-from ringtrue.api.settings import is_lost, with_config
+from ringtrue.api.settings import with_config
 from ringtrue.api.verbs import every_option
-from ringtrue.core.calls import Embed, Message, Prompt, Request
+from ringtrue.core.calls import Message
 from ringtrue.core.errors import InputError
-from ringtrue.core.learner import Learner
 from ringtrue.core.ledger import Spend
 from ringtrue.core.model import Model
 from ringtrue.core.policy import Context
@@ -26,8 +26,8 @@ from ringtrue.core.randomness import rng_for
 from ringtrue.graphs.nodes import Graph, run_graph
 from ringtrue.graphs.sampler import Sampler, sampler_graph
 from ringtrue.learners.bayes import BayesLearner
-from ringtrue.learners.bias import bias_requests, corrected_prior
 from ringtrue.learners.in_context import InContextLearner
+from ringtrue.learners.survey import Survey
 from ringtrue.methods.method import Problem, State
 from ringtrue.providers.budget import estimate
 from ringtrue.storage.log.run import Answer
@@ -65,157 +65,121 @@ class LabelJob(Job[LabelSettings]):
         if text in (self._gold, known):
             raise InputError(f"{text!r} cannot hold both the text and answers. Check --text.")
         given = known_labels(table, known, self._labels) if known else [None] * len(table)
-        self._earlier_confidence: dict[int, float] = {}
+        self._inherited: dict[int, float] = {}
+        """The contexts of an earlier run, with its confidence in each."""
         self._rows = Rows.of(table.texts(text), given, self._inherit())
         self._texts = [context.text for context in self._rows.contexts]
         if not any(self._rows.texts):
             raise InputError(f"Column {text!r} is empty in every row. Choose another with --text.")
         self._model = self.model(settings.model)
         self._prior = settings.prior and self.model(settings.prior)
-        self._embedder: Model | None = None
+        self._bayes = self._method is not None and settings.learner == "bayes"
+        self._known = {n: c.known for n, c in enumerate(self._rows.contexts) if c.known}
+        self._learner: BayesLearner | None = None
         self._readings: Readings | None = None
         self._sampler: Sampler | None = None
 
     @classmethod
     def configure(cls, options: Mapping[str, Any]) -> LabelSettings:
         options = with_config(options, LabelSettings.model_fields, every_option)
-        if not options.get("from_run"):
-            return super().configure(options)
-        with open_log(options["from_run"], db=options.get("db")) as log:
-            earlier = log.database.find(log.id)
-        if (earlier.verb, earlier.status) != ("label", "done"):
-            raise InputError(
-                f"--from-run needs a finished `label` run, and {earlier.id} is a `{earlier.verb}` "
-                f"run whose status is {earlier.status}."
-            )
-        own = ("text", "gold", "known", "out", "source")
-        kept = {n: v for n, v in earlier.settings.items() if n not in own and v is not None}
-        if "method" in options or "learner" in options:
-            kept = {n: v for n, v in kept.items() if n in INHERITED | {"base_url", "models"}}
-        for name in kept:
-            if is_lost(name, kept[name]) and name not in options:
-                raise InputError(f"The log keeps no keys or Python objects. Give {name} again.")
-        settings = super().configure(kept | options | {"from_run": earlier.id})
-        for name in sorted(INHERITED):
-            if settings.stored()[name] != earlier.settings[name]:
-                raise InputError(f"--from-run uses the {name} of run {earlier.id}. Leave it out.")
-        return settings
+        return continuing(options) if options.get("from_run") else super().configure(options)
 
     async def check(self) -> None:
+        settings = self.settings
         self._labeller = self._labeller_on(self._model)
         self._judge = self._labeller_on(self._prior) if self._prior else self._labeller
         for labeller in {self._labeller, self._judge}:
             labeller.refuse_long(self._texts, self._rows.first_rows())
-        bayes = self._method and self.settings.learner == "bayes"
-        if bayes and "features" not in self._judge.model.abilities:
-            self._embedder = await self.late_model(self.settings.embedder, embedding=True)
+        embedder = None
+        if self._bayes:
+            has_features = "features" in self._judge.model.abilities
+            if self._prior and not has_features:
+                raise InputError(
+                    f"--prior {self._prior.name} shows no hidden states, which is all that the "
+                    "bayes learner takes from it. Choose a local: model, or --learner in-context."
+                )
+            if settings.effort > 1 or not has_features:
+                embedder = await self.late_model(settings.embedder, embedding=True)
+        self._survey = Survey(self._labeller, self._judge, embedder, settings.labels, self._texts)
 
     async def execute(self) -> None:
         async def this(_: Mapping[str, Any]) -> LabelJob:
             return self
 
-        await run_graph(
-            sampler_graph(this, self._method.rounds if self._method else 0), {"rows": 0}
-        )
+        rounds = self._method.rounds if self._method else 0
+        await run_graph(sampler_graph(this, rounds), {"rows": None})
 
     async def sampler(self) -> Sampler | None:
         if self._readings is not None:
             return self._sampler
         self.log.add_contexts(self._rows.contexts)
-        self._readings = readings = await self._labeller.read(self._texts, "reading rows")
-        zero_shot, known = self._zero_shot(readings).policy, self._known()
+        self._readings = readings = await self._survey.read()
+        zero_shot, known = self._zero_shot(readings).policy, self._known
         self.log.record("zero-shot", zero_shot | known, evidence=self._labeller.evidence)
-        free = [context for context in zero_shot if context not in known]
-        if self._method and free:
-            start = {context: zero_shot[context] for context in free}
-            learner = await self._learner(readings)
-            # Before it has learned anything, the in-context learner is the zero-shot model.
-            problem = Problem(learner, free, None if self.settings.learner == "bayes" else start)
+        start = {context: label for context, label in zero_shot.items() if context not in known}
+        if not self._method or not zero_shot:
+            return None
+        if self._bayes:
+            self._learner = await self._survey.learner(readings, known, self._inherited)
+            problem = Problem(self._learner, list(start))
+        else:
+            # Shuffled, so that the examples that fit do not all come from the top of the file.
+            order = rng_for(self.settings.seed, "known").permutation(list(known)).tolist()
+            shuffled = {context: known[context] for context in order}
+            learner = InContextLearner(self._judge, self._texts, shuffled, self.settings.examples)
+            problem = Problem(learner, list(start), start)
+        if start:
             seed = self.settings.seed
             self._sampler = Sampler(self._method, problem, self.log, self.observer, seed, start)
         return self._sampler
 
     def outcome(self, finished: bool) -> tuple[list[Answer], dict[str, Any]]:
-        rows = self._rows
-        readings = self._readings or self._labeller.read_so_far(self.log.calls, self._texts)
+        rows, survey, labeller = self._rows, self._survey, self._labeller
+        readings = self._readings or labeller.read_so_far(
+            self.log.calls, self._texts, survey.shortlists
+        )
         zero_shot = self._zero_shot(readings)
         refined = (self._sampler and self._sampler.state) or State({})
-        policy = zero_shot.policy | refined.policy | self._known()
-        confidence = zero_shot.confidence | refined.confidence
-        confidence |= {c: self._earlier_confidence.get(c, 1.0) for c in self._known()}
-        status = "ok" if finished else "provisional"
-        answers = []
-        for context, known in zip(rows.context_of, rows.known, strict=True):
-            if known:
-                answers.append(Answer(context, known, 1.0, "known"))
-            elif context is None:
-                answers.append(Answer(None, None, None, "empty"))
-            elif context in policy:
-                answers.append(
-                    Answer(context, policy[context], round(confidence[context], 4), status)
-                )
-            else:
-                answers.append(Answer(context, None, None, readings.statuses[context]))
+        advice = self._learner and advise(self._learner, survey.witness, refined.policy)
+        confidence = zero_shot.confidence | (advice or refined).confidence
+        confidence |= {context: self._inherited.get(context, 1.0) for context in self._known}
+        policy = zero_shot.policy | refined.policy | self._known
+        answers = rows.answers(policy, confidence, readings.statuses, finished)
+
         before = [None if c is None else zero_shot.policy.get(c) for c in rows.context_of]
         gold = as_labels(self.table.texts(self._gold), self._labels) if self._gold else None
-        summary = summarise(self._labels, rows.texts, answers, before, gold)
         learner = f" with the {self.settings.learner} learner" if self._method else ""
-        return answers, summary | {
+        return answers, summarise(self._labels, rows.texts, answers, before, gold, advice) | {
             "method": self.settings.method_name + learner,
             "model": self._model.name,
-            "evidence": self._labeller.evidence,
-            "features": self._embedder.name if self._embedder else None,
+            "evidence": labeller.evidence,
+            "embedder": survey.embedder and survey.embedder.name,
+            "trusted": self._learner and self._learner.trusted,
         }
 
     def estimate(self) -> Spend:
-        texts = self._texts[len(self._earlier_confidence) :]
-        total = estimate(self._model, self._labeller.requests(texts))
-        judge = self._judge
-        if self._method and self.settings.learner == "in-context":
+        texts = self._texts[len(self._inherited) :]
+        parts = [estimate(self._model, self._labeller.requests(texts))]
+        if self._bayes:
+            parts += [estimate(model, requests) for model, requests in self._survey.planned(texts)]
+        elif self._method:
             # Every prompt is taken to hold a full set of examples.
             shown = tuple((text, self._labels[0]) for text in self._texts[: self.settings.examples])
-            once = estimate(judge.model, judge.requests(texts, shown))
-            return sum([once] * self._method.rounds, total)
-        if self._method:
-            total += estimate(judge.model, bias_requests(self._labeller))
-            total += estimate(judge.model, judge.requests(texts) if self._prior else [])
-            if self._embedder:
-                total += estimate(self._embedder, _embeddings(texts))
-        return total
+            once = estimate(self._judge.model, self._judge.requests(texts, shown))
+            parts += [once] * self._method.rounds
+        return sum(parts, Spend())
 
     @classmethod
     def lesson(
         cls, settings: Mapping[str, Any], context: Context, answer: Answer, behavior: str | None
     ) -> list[Message]:
-        task = f"{settings['question']} Answer with one of: {', '.join(settings['labels'])}."
-        return [
-            Message("system", task),
-            *super().lesson(settings, context, answer, answer.predicted),
-        ]
-
-    async def _learner(self, readings: Readings) -> Learner:
-        known = self._known()
-        if self.settings.learner == "in-context":
-            # Shuffled, so that the examples that fit do not all come from the top of the file.
-            order = rng_for(self.settings.seed, "known").permutation(list(known)).tolist()
-            shuffled = {context: known[context] for context in order}
-            return InContextLearner(self._judge, self._texts, shuffled, self.settings.examples)
-        vectors = readings.vectors
-        if self._embedder:
-            replies = await self.call(self._embedder, _embeddings(self._texts), "embedding")
-            vectors = [reply.vector for reply in replies]
-        elif self._prior:
-            vectors = (await self._judge.read(self._texts, "reading rows for the prior")).vectors
-        prior = await corrected_prior(self._labeller, readings)
-        return BayesLearner(self._labels, prior, vectors, known)
+        system = Message("system", task(settings["question"], settings["labels"]))
+        return [system, *super().lesson(settings, context, answer, answer.predicted)]
 
     def _labeller_on(self, model: Model) -> Labeller:
         settings = self.settings
-        task = settings.question, settings.labels
-        return Labeller(self.call, model, *task, settings.seed, settings.votes)
-
-    def _known(self) -> dict[int, str]:
-        return {n: context.known for n, context in enumerate(self._rows.contexts) if context.known}
+        asked = settings.question, settings.labels, settings.seed, settings.votes
+        return Labeller(self.call, model, *asked, reword=self._bayes and settings.effort > 2)
 
     def _zero_shot(self, readings: Readings) -> State:
         contexts = np.flatnonzero(readings.answered).tolist()
@@ -232,7 +196,7 @@ class LabelJob(Job[LabelSettings]):
             return []
         with open_log(run, db=self.settings.db) as log:
             policy, contexts = log.policy(), log.contexts()
-            self._earlier_confidence = dict.fromkeys(range(len(contexts)), 1.0) | {
+            self._inherited = dict.fromkeys(range(len(contexts)), 1.0) | {
                 answer.context: answer.confidence
                 for answer in log.answers()
                 if answer.context is not None and answer.confidence is not None
@@ -241,7 +205,3 @@ class LabelJob(Job[LabelSettings]):
                 self.earlier_runs.append(run)
                 run = log.database.find(run).settings["from_run"]
         return [context._replace(known=policy.get(n)) for n, context in enumerate(contexts)]
-
-
-def _embeddings(texts: Sequence[str]) -> list[Request]:
-    return [Embed(Prompt(text)) for text in texts]

@@ -1,11 +1,12 @@
 """From the rows of a table to the contexts that `label` answers."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from ringtrue.core.errors import InputError
-from ringtrue.core.policy import Context
+from ringtrue.core.policy import Context, DPolicy
+from ringtrue.storage.log.run import Answer
 from ringtrue.storage.table import Table, listing
 
 
@@ -40,6 +41,23 @@ class Rows:
             if context is not None:
                 first[context] = row
         return first
+
+    def answers(
+        self, policy: DPolicy, confidence: Mapping[int, float], statuses: Sequence[str], final: bool
+    ) -> list[Answer]:
+        """`statuses` says, for a context that `policy` lacks, why it has no answer."""
+
+        def answer(context: int | None, known: str | None) -> Answer:
+            if known:
+                return Answer(context, known, 1.0, "known")
+            if context is None:
+                return Answer(None, None, None, "empty")
+            if context not in policy:
+                return Answer(context, None, None, statuses[context])
+            sure = round(confidence[context], 4)
+            return Answer(context, policy[context], sure, "ok" if final else "provisional")
+
+        return list(map(answer, self.context_of, self.known))
 
 
 def as_labels(values: Iterable[str], labels: Iterable[str]) -> list[str | None]:

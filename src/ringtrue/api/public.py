@@ -7,12 +7,15 @@ from ringtrue.api.label import label_graph
 from ringtrue.api.plan import plan
 from ringtrue.api.result import Result, RunInfo
 from ringtrue.api.runs import open_log, runs, show
+from ringtrue.api.solve import solve_graph
 from ringtrue.core.calls import Embed, Generate, Prompt, Reply, Score
 from ringtrue.core.errors import InputError, RingtrueError, Stopped, TransientError
 from ringtrue.core.model import Model, Price
 from ringtrue.graphs.bridge import blocking
 
 label = blocking(aio.label)
+solve = blocking(aio.solve)
+doctor = blocking(aio.doctor)
 resume = blocking(aio.resume)
 
 __all__ = [
@@ -31,6 +34,7 @@ __all__ = [
     "StoppedWarning",
     "TransientError",
     "aio",
+    "doctor",
     "export",
     "label",
     "label_graph",
@@ -39,4 +43,6 @@ __all__ = [
     "resume",
     "runs",
     "show",
+    "solve",
+    "solve_graph",
 ]

@@ -10,6 +10,10 @@ if TYPE_CHECKING:
 
 _JOBS = {
     "label": "ringtrue.api.label:LabelJob",
+    "solve": "ringtrue.api.solve:SolveJob",
+    "debate": "ringtrue.api.debate:DebateJob",
+    "chain": "ringtrue.api.chain:ChainJob",
+    "calibrate": "ringtrue.api.calibrate:CalibrateJob",
 }
 
 

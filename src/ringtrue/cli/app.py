@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from ringtrue.cli import label, plan, runs
+from ringtrue.cli import calibrate, chain, debate, doctor, label, plan, runs, solve
 
 app = typer.Typer(
     help="Better answers from a language model without labelled data, and how far to trust them.",
@@ -15,10 +15,13 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-chain = typer.Typer(help="Plan, calibrate and run verifier-gated chains.", no_args_is_help=True)
-app.add_typer(chain, name="chain")
-chain.command()(plan.plan)
-for command in (label.label, runs.runs, runs.show, runs.resume, runs.export):
+chains = typer.Typer(help="Plan, calibrate and run verifier-gated chains.", no_args_is_help=True)
+app.add_typer(chains, name="chain")
+for command in (plan.plan, calibrate.calibrate, chain.run):
+    chains.command()(command)
+for command in (label.label, solve.solve, debate.debate, doctor.doctor):
+    app.command()(command)
+for command in (runs.runs, runs.show, runs.resume, runs.export):
     app.command()(command)
 
 

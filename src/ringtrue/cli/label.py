@@ -14,6 +14,7 @@ from ringtrue.cli.output import run_job
     labels=option(str, "The answers, or @FILE with one a line (a tab, then a description).", "A,B"),
     known=option(str, "Answers that you have for some rows: kept, and learned from.", "COLUMN"),
     from_run=option(str, "Label new rows with what a finished run learned.", "RUN"),
+    effort=option(int, "1 is the quickest, 3 the most accurate. Default: 2.", "N"),
     method=option(
         str, "mean-field (default), gibbs, block-gibbs, bootstrap or zero-shot.", "NAME", "Method"
     ),
@@ -27,7 +28,7 @@ from ringtrue.cli.output import run_job
         int, "Samples a row, if the model gives no probabilities. Default: 3.", "N", "Model"
     ),
     prior=option(str, "A second model, to judge how answers fit together.", "SPEC", "Model"),
-    embedder=option(str, "Gives features if the model does not. Default: local.", "SPEC", "Model"),
+    embedder=option(str, "Embeds the texts. Default: a small local model.", "SPEC", "Model"),
 )
 def label(
     file: Annotated[str, typer.Argument(help="CSV, TSV, JSON, JSONL, Parquet, xlsx, txt or -.")],

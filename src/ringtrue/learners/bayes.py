@@ -1,24 +1,31 @@
 """A Bayesian learning system, in which leaving an example out is a subtraction.
 
-The model's corrected scores are the prior for each context. Each label is a Gaussian over the
-contexts' features, with one covariance for all, and the labels' shares are learned. The means are
-plugged in and not integrated out, so the chain rule holds only roughly.
+The model's scores are the prior for each context. Each label is a Gaussian over the contexts'
+features, and the labels' shares are learned. The means are plugged in and not integrated out, so
+the chain rule holds only roughly.
 """
 
-from collections.abc import Awaitable, Sequence
+import math
+from collections.abc import Awaitable, Collection, Sequence
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import log_softmax, softmax
 
 from ringtrue.agents.labeller import Floats
 from ringtrue.core.policy import Behavior, DPolicy
 from ringtrue.learners.closed import ClosedBelief
-from ringtrue.learners.features import principal_components
+from ringtrue.learners.gaussians import Gaussians, agreement, closeness
 
-# The share of the covariance that is replaced by a sphere.
-_SHRINKAGE = 0.5
+# A user's own answer counts as this many of ours.
+_KNOWN_EMPHASIS = 4
+# A soft start lets the features, and not the prior's noise, place the first boundaries.
+_START = 0.6
+# The Gaussians take 96 related coordinates for independent witnesses. This discount makes their
+# evidence believable as a confidence. Labels are chosen without it.
+_DISCOUNT = 0.2
+# Files well below this many rows say little about the labels' shares.
+_ROWS_FOR_SHARES = 400
 
 
 class BayesLearner:
@@ -26,49 +33,77 @@ class BayesLearner:
         self,
         labels: Sequence[str],
         prior: Floats,
-        vectors: Sequence[NDArray[np.floating] | None],
+        features: Floats,
         known: DPolicy,
+        *,
+        trusted: bool = False,
+        inherited: Collection[int] = (),
     ) -> None:
-        """`prior` is contexts by labels, in nats, and NaN where the model abstained."""
-        self.labels, self._known = labels, known
-        self._active = ~np.isnan(prior[:, :1])
-        self.prior = np.nan_to_num(prior)
-        self._features = principal_components(vectors)
-        self._scatter = self._features.T @ self._features
-        index = {label: i for i, label in enumerate(labels)}
-        self._held = list(known), np.eye(len(labels))[[index[label] for label in known.values()]]
+        """`prior` is contexts by labels, in nats, and NaN where the model abstained.
+
+        A `trusted` prior is that of a strong model: the features may only settle its near ties.
+        `inherited` are the known contexts whose answers came from an earlier run.
+        """
+        self.labels, self.features, self.known, self.trusted = labels, features, known, trusted
+        self._index = {label: i for i, label in enumerate(labels)}
+        self._active, self.prior = ~np.isnan(prior[:, :1]), np.nan_to_num(prior)
+        self.users_own = [context for context in known if context not in inherited]
+        self.emphasis = np.ones((len(prior), 1))
+        self.emphasis[self.users_own] = _KNOWN_EMPHASIS
+        self.gaussians = Gaussians(features, self.emphasis)
+        self._held = list(known), self.weights_of(known)[list(known)]
+        self._imagined = 1 + _ROWS_FOR_SHARES / len(prior)
+        self._sway = self._reliability() if trusted else None
 
     def given(self, examples: DPolicy) -> "BayesBelief":
-        belief = BayesBelief(self.labels, self.prior, self._fixed_features)
-        for context, behavior in {**self._known, **examples}.items():
+        belief = BayesBelief(self, self._fixed_features)
+        for context, behavior in {**self.known, **examples}.items():
             belief.learn(context, behavior)
         return belief
 
+    def weights_of(self, policy: DPolicy) -> Floats:
+        weights = np.zeros_like(self.prior)
+        weights[list(policy), [self._index[label] for label in policy.values()]] = 1
+        return weights
+
     def first_weights(self) -> Floats:
         """Each context's distribution over the labels, before anything is learned."""
-        return self._with_known(softmax(2 * self.prior, axis=1))
+        return self._with_known(softmax(self.prior * (1 if self.trusted else _START), axis=1))
 
     def sweep(self, weights: Floats) -> Floats:
         """Each context's distribution, given the weights of all the others."""
-        features = self._whitened(weights)
-        sums, own = weights.T @ features, np.sum(features**2, axis=1, keepdims=True)
-        overlap = features @ sums.T
-        lengths = np.sum(sums**2, axis=1) - 2 * weights * overlap + weights**2 * own
-        evidence = _evidence(overlap - weights * own, lengths, weights.sum(axis=0) - weights)
+        evidence = self.evidence(*self.gaussians.left_out(weights))
         return self._with_known(softmax(self.prior + evidence, axis=1))
+
+    def chances(self, policy: DPolicy) -> Floats:
+        """Believable probabilities for each context, known ones too, given all the others."""
+        evidence = self.evidence(
+            *self.gaussians.left_out(self.weights_of({**policy, **self.known}))
+        )
+        chances: Floats = softmax(
+            self.prior + evidence * (1 if self.trusted else _DISCOUNT), axis=1
+        )
+        return chances
+
+    def evidence(self, near: Floats, counts: Floats) -> Floats:
+        """What the examples add to the prior, in nats."""
+        evidence: Floats = near + np.log(counts + self._imagined)
+        return evidence if self._sway is None else self._sway * softmax(evidence, axis=1)
+
+    def _reliability(self) -> float:
+        """Half the log-odds that the features, left to themselves, repeat the model's answer.
+
+        Features that know nothing get no say, and no features can overrule a clear answer.
+        """
+        weights, active = self.first_weights(), self._active[:, 0]
+        near, _ = self.gaussians.left_out(weights)
+        kappa = min(agreement(near[active].argmax(axis=1), weights[active].argmax(axis=1)), 0.95)
+        return math.atanh(max(kappa, 0))
 
     @cached_property
     def _fixed_features(self) -> Floats:
         """Samplers keep one covariance, so that learning an example changes only one mean."""
-        return self._whitened(self.first_weights())
-
-    def _whitened(self, weights: Floats) -> Floats:
-        """The features, in coordinates where the covariance within a label is the identity."""
-        sums, (rows, size) = weights.T @ self._features, self._features.shape
-        within = (self._scatter - (sums.T / (weights.sum(axis=0) + 1)) @ sums) / rows
-        sphere = (np.trace(within) / size + 1e-9) * np.eye(size)
-        covariance = (1 - _SHRINKAGE) * within + _SHRINKAGE * sphere
-        return self._features @ np.linalg.inv(np.linalg.cholesky(covariance)).T
+        return self.gaussians.whitened(self.first_weights())
 
     def _with_known(self, weights: Floats) -> Floats:
         weights = weights * self._active
@@ -77,36 +112,31 @@ class BayesLearner:
 
 
 class BayesBelief(ClosedBelief):
-    def __init__(self, labels: Sequence[str], prior: Floats, features: Floats) -> None:
-        super().__init__(labels)
-        self._prior, self._features = prior, features
+    def __init__(self, learner: BayesLearner, features: Floats) -> None:
+        super().__init__(learner.labels)
+        self._learner, self._features = learner, features
         self._examples: dict[int, int] = {}
-        self._counts, self._sums = np.zeros(len(labels)), np.zeros((len(labels), features.shape[1]))
+        self._counts = np.zeros(len(self.labels))
+        self._sums = np.zeros((len(self.labels), features.shape[1]))
 
     def learn(self, context: int, behavior: Behavior) -> None:
-        label = self._examples[context] = self.index[behavior]
-        self._counts[label] += 1
-        self._sums[label] += self._features[context]
+        self._examples[context] = self.index[behavior]
+        self._add(context, self._examples[context], 1)
 
     def forget(self, context: int) -> None:
-        if (label := self._examples.pop(context, None)) is not None:
-            self._counts[label] -= 1
-            self._sums[label] -= self._features[context]
+        if context in self._examples:
+            self._add(context, self._examples.pop(context), -1)
 
     def logprobs(self, targets: Sequence[int]) -> Awaitable[Floats]:
         overlap = self._features[targets] @ self._sums.T
-        evidence = _evidence(overlap, np.sum(self._sums**2, axis=1), self._counts)
-        return _ready(log_softmax(self._prior[targets] + evidence, axis=1))
+        near = closeness(overlap, np.sum(self._sums**2, axis=1), self._counts)
+        scores = self._learner.prior[targets] + self._learner.evidence(near, self._counts)
+        return _ready(log_softmax(scores, axis=1))
 
-
-def _evidence(overlap: Floats, lengths: Floats, counts: Floats) -> Floats:
-    """ln[share · N(x; mean, I)] for each label, up to a constant, in nats.
-
-    With S the sum of a label's examples, `overlap` is x·S and `lengths` is |S|². Each label also
-    holds one imagined example at the origin, so that an empty one has a mean and a share.
-    """
-    size = counts + 1
-    return overlap / size - lengths / (2 * size**2) + np.log(size)
+    def _add(self, context: int, label: int, sign: int) -> None:
+        weight = sign * self._learner.emphasis[context, 0]
+        self._counts[label] += weight
+        self._sums[label] += weight * self._features[context]
 
 
 async def _ready(logprobs: Floats) -> Floats:

@@ -1,4 +1,4 @@
-"""From a model's vectors to a few coordinates that describe how the rows differ."""
+"""From models' vectors to a few coordinates that describe how the rows differ."""
 
 from collections.abc import Sequence
 
@@ -6,36 +6,49 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import eigh
 
-from ringtrue.agents.labeller import Floats
+from ringtrue.agents.labeller import Floats, Vectors
 
-COMPONENTS = 96
+_COMPONENTS = 96
 # The axes are fitted on at most this many rows, so that the cost stays linear in the rest.
 _ROWS_AT_ONCE = 4096
 
 
-def principal_components(vectors: Sequence[NDArray[np.floating] | None]) -> Floats:
-    """Standardise, project and scale to a mean variance of 1. A missing vector sits at 0."""
-    present = [row for row, vector in enumerate(vectors) if vector is not None]
-    count = min(COMPONENTS, len(present) - 1, *(np.size(vectors[row]) for row in present[:1]))
-    coordinates = np.zeros((len(vectors), max(count, 1)))
-    if count < 1:
-        return coordinates
+def principal_components(views: Sequence[tuple[Vectors, float]]) -> Floats:
+    """Standardise the views, give each its share of the variance, join and project them.
+
+    The result has a mean variance of 1. A row that lacks a vector in any view sits at 0.
+    """
+    total = len(views[0][0])
+    present = [row for row in range(total) if all(view[row] is not None for view, _ in views)]
+    if len(present) < 2:
+        return np.zeros((total, 1))
 
     def stacked(rows: list[int]) -> NDArray[np.float32]:
-        return np.array([vectors[row] for row in rows], dtype=np.float32)
+        return np.hstack([np.array([view[row] for row in rows], np.float32) for view, _ in views])
 
     sample = stacked(present[:: -(-len(present) // _ROWS_AT_ONCE)])
-    mean, spread = sample.mean(axis=0), sample.std(axis=0) + 1e-6
-    sample = (sample - mean) / spread
-    # The smaller of the two Gram matrices gives the same axes.
-    wide = len(sample) < sample.shape[1]
+    sizes = [np.size(view[present[0]]) for view, _ in views]
+    shares = np.repeat([share / size for (_, share), size in zip(views, sizes, strict=True)], sizes)
+    mean, scale = (
+        sample.mean(axis=0),
+        np.sqrt(shares, dtype=np.float32) / (sample.std(axis=0) + 1e-6),
+    )
+    axes = _axes((sample - mean) * scale)
+    coordinates = np.zeros((total, axes.shape[1]))
+    for first in range(0, len(present), _ROWS_AT_ONCE):
+        rows = present[first : first + _ROWS_AT_ONCE]
+        coordinates[rows] = (stacked(rows) - mean) * scale @ axes
+    coordinates /= np.sqrt(np.mean(coordinates**2)) + 1e-12
+    return coordinates
+
+
+def _axes(sample: NDArray[np.float32]) -> NDArray[np.float32]:
+    """The leading axes, from the smaller of the sample's two Gram matrices."""
+    wide = len(sample) <= sample.shape[1]
     gram = sample @ sample.T if wide else sample.T @ sample
-    _, axes = eigh(gram, subset_by_index=(len(gram) - count, len(gram) - 1))
+    count = min(_COMPONENTS, len(sample) - 1, sample.shape[1])
+    axes: NDArray[np.float32] = eigh(gram, subset_by_index=(len(gram) - count, len(gram) - 1))[1]
     if wide:
         axes = sample.T @ axes
         axes /= np.linalg.norm(axes, axis=0) + 1e-12
-    for first in range(0, len(present), _ROWS_AT_ONCE):
-        rows = present[first : first + _ROWS_AT_ONCE]
-        coordinates[rows] = (stacked(rows) - mean) / spread @ axes
-    coordinates /= np.sqrt(np.mean(coordinates**2)) + 1e-12
-    return coordinates
+    return axes

@@ -8,7 +8,7 @@ from ringtrue.methods.method import Beta, Method, Problem, State, resample
 
 class Bootstrap(Method):
     rounds: Literal[1] = 1
-    beta: Beta = 1.0
+    beta: Beta = 2.0
 
     async def step(self, problem: Problem, state: State, seed: int) -> State:
         state, belief = State({}, round=state.round + 1), problem.learner.given({})

@@ -18,7 +18,7 @@ _SETTLED = 1e-3
 
 class MeanField(Method):
     learners = ("bayes",)
-    rounds: Rounds = 30
+    rounds: Rounds = 50
 
     async def init(self, problem: Problem, seed: int) -> State:
         learner = _bayes(problem)

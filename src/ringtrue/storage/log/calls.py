@@ -21,6 +21,8 @@ _CALL = tables.Row.metadata.tables["call"].c
 _FIND = sa.select(_CALL.key, _CALL.tokens_in, _CALL.tokens_out, _CALL.reply, _CALL.vector).where(
     _CALL.run == sa.bindparam("run"), _CALL.key.in_(sa.bindparam("keys", expanding=True))
 )
+# Embeddings that cost nothing are logged, but are not what anyone means by calls and tokens.
+_COUNTED = (_CALL.kind != "embed") | _CALL.cost.is_distinct_from(0)
 _IN_JSON = [f for f in fields(Reply) if f.name not in ("vector", "tokens_in", "tokens_out")]
 
 
@@ -82,7 +84,9 @@ class Calls:
         sums = sa.select(
             _CALL.model, count(), total(_CALL.tokens_in), total(_CALL.tokens_out), cost
         )
-        rows = self._database.query(sums.where(_CALL.run == self._run).group_by(_CALL.model))
+        rows = self._database.query(
+            sums.where(_CALL.run == self._run, _COUNTED).group_by(_CALL.model)
+        )
         return {model: Spend(*spent) for model, *spent in rows}
 
     def records(self) -> Iterator[dict[str, Any]]:

@@ -127,7 +127,9 @@ class Labeller:
         return [Generate(p, self._reply_tokens, draw=draw) for p in prompts for draw in draws]
 
     def example_requests(self, labels: Sequence[str]) -> list[Generate]:
-        """Ask for one made-up text for each entry of `labels`."""
+        """Ask for one made-up text for each entry of `labels`, if the model can write."""
+        if "generate" not in self.model.abilities:
+            return []
         system = f"{self._task}\nGiven an answer, write a typical text that has it."
         return [
             Generate(
@@ -191,8 +193,10 @@ class Labeller:
         if replies and replies[0].logprobs:
             return [reply.logprobs for reply in replies]
         if replies and replies[0].tokens:
-            return list(filter(None, [self._parser.logprobs(replies[0].tokens)]))
-        votes = [found[0] for reply in replies if (found := self._parser.find(reply.text))]
+            read = self._parser.logprobs(replies[0].tokens, replies[0].finish == "cut off")
+            return [read] if read else []
+        named = (self._parser.find(reply.text, reply.finish == "cut off") for reply in replies)
+        votes = [found[0] for found in named if found]
         if not votes:
             return []
         # Half a vote, shared out, keeps a few agreeing votes from claiming certainty. The

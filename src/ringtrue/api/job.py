@@ -57,6 +57,7 @@ class Job(Generic[S]):
         self.earlier_runs: list[str] = []
         """Runs whose logged calls this one may reuse."""
         self.result: Result | None = None
+        self.saved = False
         self._models: dict[str, Model] = {}
         self._served: str | None = None
         self._began = time.perf_counter()
@@ -218,9 +219,10 @@ class Job(Generic[S]):
             self.log.set_answers(answers)
             self.log.update(status=status, message=message, summary=summary, seconds=seconds)
             self.result = Result.of(self.log, input=self.table, answers=answers)
-            # A run that failed must not replace an earlier output.
-            if self.settings.out and status != "failed":
+            # A failed run that finished no row must not replace an earlier output.
+            if self.settings.out and (status != "failed" or any(a.status == "ok" for a in answers)):
                 self.result.save(self.settings.out)
+                self.saved = True
         finally:
             await self._release()
         return {"predicted": self.result.predicted, "confidence": self.result.confidence}

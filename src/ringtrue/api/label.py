@@ -14,6 +14,7 @@ from ringtrue.api.job import Job
 from ringtrue.api.label_rows import Rows, as_labels, known_labels
 from ringtrue.api.label_settings import LabelSettings, continuing
 from ringtrue.api.result import Result
+from ringtrue.api.round_gate import RoundGate
 from ringtrue.api.runs import open_log
 from ringtrue.api.settings import with_config
 from ringtrue.api.verbs import every_option
@@ -48,7 +49,9 @@ def label_graph(*, checkpointer: Checkpointer = None, **options: Any) -> Graph:
     settings = LabelJob.configure_graph(options)
     method = settings.chosen_method()
     rounds = method.rounds if method else 0
-    return sampler_graph(partial(LabelJob.for_graph, settings), rounds, checkpointer)
+    return sampler_graph(
+        partial(LabelJob.for_graph, settings), rounds, checkpointer, attempts=settings.gate_attempts
+    )
 
 
 class LabelJob(Job[LabelSettings]):
@@ -76,6 +79,7 @@ class LabelJob(Job[LabelSettings]):
         self._bayes = self._method is not None and settings.learner == "bayes"
         self._known = {n: c.known for n, c in enumerate(self._rows.contexts) if c.known}
         self._learner: BayesLearner | None = None
+        self._gate = RoundGate(self, has_rounds=self._method is not None)
         self._readings: Readings | None = None
         self._sampler: Sampler | None = None
 
@@ -107,7 +111,9 @@ class LabelJob(Job[LabelSettings]):
             return self
 
         rounds = self._method.rounds if self._method else 0
-        await run_graph(sampler_graph(this, rounds), {"rows": None})
+        await run_graph(
+            sampler_graph(this, rounds, attempts=self.settings.gate_attempts), {"rows": None}
+        )
 
     async def sampler(self) -> Sampler | None:
         if self._readings is not None:
@@ -130,7 +136,8 @@ class LabelJob(Job[LabelSettings]):
             problem = Problem(learner, list(start), start)
         if start:
             seed = self.settings.seed
-            self._sampler = Sampler(self._method, problem, self.log, self.observer, seed, start)
+            sampler = Sampler(self._method, problem, self.log, self.observer, seed, start)
+            self._sampler = self._gate.around(sampler)
         return self._sampler
 
     def outcome(self, finished: bool) -> tuple[list[Answer], dict[str, Any]]:
@@ -149,7 +156,9 @@ class LabelJob(Job[LabelSettings]):
         before = [None if c is None else zero_shot.policy.get(c) for c in rows.context_of]
         gold = as_labels(self.table.texts(self._gold), self._labels) if self._gold else None
         learner = f" with the {self.settings.learner} learner" if self._method else ""
-        return answers, summarise(self._labels, rows.texts, answers, before, gold, advice) | {
+        summary = summarise(self._labels, rows.texts, answers, before, gold, advice)
+        summary["notes"] += self._gate.notes()
+        return answers, summary | {
             "method": self.settings.method_name + learner,
             "model": self._model.name,
             "evidence": labeller.evidence,

@@ -4,8 +4,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, PositiveInt, StringConstraints
 
+from ringtrue.api.round_gate import RoundGateSettings
 from ringtrue.api.runs import describe
-from ringtrue.api.settings import ModelChoice, RunSettings, is_lost, suggestion, validated
+from ringtrue.api.settings import ModelChoice, RunSettings, is_lost, spelled, suggestion, validated
 from ringtrue.core.errors import InputError
 from ringtrue.methods.catalogue import METHODS
 from ringtrue.methods.method import Method
@@ -19,18 +20,14 @@ _INHERITED = {"question", "labels", "model", "prior", "embedder", "effort", "vot
 """What `from_run` takes from the earlier run, so that its logged calls serve again."""
 
 
-def _spelled(name: Any) -> Any:
-    return name.strip().lower().replace("_", "-") if isinstance(name, str) else name
-
-
-class LabelSettings(RunSettings):
+class LabelSettings(RunSettings, RoundGateSettings):
     model: ModelChoice = DEFAULT_MODEL
     question: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
     labels: Annotated[dict[str, str], BeforeValidator(read_labels)]
     known: str | None = None
     from_run: str | None = None
-    method: Annotated[str | None, BeforeValidator(_spelled)] = None
-    learner: Annotated[Literal["bayes", "in-context"], BeforeValidator(_spelled)] = "bayes"
+    method: Annotated[str | None, BeforeValidator(spelled)] = None
+    learner: Annotated[Literal["bayes", "in-context"], BeforeValidator(spelled)] = "bayes"
     rounds: int | None = None
     beta: float | None = None
     keep: float | None = None

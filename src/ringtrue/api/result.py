@@ -34,7 +34,10 @@ class RunInfo:
     @classmethod
     def of(cls, log: RunLog, **more: Any) -> Self:
         stored = log.database.find(log.id).model_dump(exclude={"id", "versions"})
-        return cls(run=log.id, **stored, **asdict(log.calls.spend()), **more)
+        spent = asdict(log.calls.spend())
+        if stored["summary"].get("unseen_spending"):
+            spent["cost"] = None
+        return cls(run=log.id, **stored, **spent, **more)
 
     def as_dict(self) -> dict[str, Any]:
         """What `--json` prints."""
@@ -87,4 +90,4 @@ class Result(RunInfo):
 
 
 def protected_files(settings: dict[str, Any]) -> list[Path]:
-    return [Path(settings["source"])] if settings.get("source") else []
+    return [Path(settings[name]) for name in ("source", "spec_file") if settings.get(name)]

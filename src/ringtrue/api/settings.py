@@ -54,6 +54,11 @@ OBJECT = "[a Python object]"
 _NOT_STORED = {"db", "dry_run", "progress"}
 
 
+def spelled(name: Any) -> Any:
+    """A name such as "Block_Gibbs" in the spelling that we use."""
+    return name.strip().lower().replace("_", "-") if isinstance(name, str) else name
+
+
 def is_lost(name: str, stored: object) -> bool:
     """Whether the log could keep only part of this setting, so that it must be given again."""
     return stored == OBJECT or (name in ("base_url", "models") and HIDDEN in str(stored))

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import BeforeValidator, Field, PositiveInt, model_validator
 
 from ringtrue.agents.answers import AnswerKind
-from ringtrue.api.label_settings import _spelled
+from ringtrue.api.settings import spelled
 from ringtrue.api.settings import ModelChoice, RunSettings
 
 DEFAULT_MODEL = "local:HuggingFaceTB/SmolLM2-360M-Instruct"
@@ -14,8 +14,8 @@ VOTES = 5
 
 class SolveSettings(RunSettings):
     model: ModelChoice = DEFAULT_MODEL
-    answer: Annotated[AnswerKind | None, BeforeValidator(_spelled)] = None
-    method: Annotated[Literal["zero-shot", "vote"] | None, BeforeValidator(_spelled)] = None
+    answer: Annotated[AnswerKind | None, BeforeValidator(spelled)] = None
+    method: Annotated[Literal["zero-shot", "vote"] | None, BeforeValidator(spelled)] = None
     votes: Annotated[int, Field(ge=1, le=100)] | None = None
     temperature: Annotated[float, Field(ge=0, le=2)] | None = None
     reply_limit: PositiveInt | None = None

@@ -23,6 +23,9 @@ from ringtrue.cli.output import run_job
     beta=option(float, "Above 1, draws favour the likelier label.", "X", "Method"),
     keep=option(float, "block-gibbs: the share of rows that a round keeps.", "X", "Method"),
     scan=option(str, "gibbs: sweep (default) or uniform.", "NAME", "Method"),
+    max_drop=option(float, "Redraw a round that lowers coherence by more.", "BITS", "Method"),
+    round_check=option(str, "Redraw a round unless this passes its answers.", "COMMAND", "Method"),
+    round_attempts=option(int, "Draws of a gated round, at most. Default: 5.", "N", "Method"),
     examples=option(int, "in-context: the most examples in a prompt. Default: 32.", "N", "Method"),
     votes=option(
         int, "Samples a row, if the model gives no probabilities. Default: 3.", "N", "Model"

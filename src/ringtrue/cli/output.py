@@ -27,7 +27,7 @@ def run_job(job: "Job[Any]", as_json: bool) -> None:
         if job.result is None:
             raise typer.Exit(_EXIT_STATUS["stopped"]) from None
         result = job.result
-    print_run(result, os.fspath(job.settings.db), as_json, note=_where(result))
+    print_run(result, os.fspath(job.settings.db), as_json, note=_where(result, job.saved))
     raise typer.Exit(_EXIT_STATUS.get(result.status, 0))
 
 
@@ -47,7 +47,7 @@ def print_run(run: "RunInfo", db: str, as_json: bool, note: str = "") -> None:
         typer.echo(json.dumps(run.as_dict()))
 
 
-def _where(run: "RunInfo") -> str:
-    if out := run.settings.get("out"):
-        return f"Wrote {out}"
+def _where(run: "RunInfo", saved: bool) -> str:
+    if saved:
+        return f"Wrote {run.settings['out']}"
     return f"Save the rows with: ringtrue export {run.run} --out FILE" if run.run else ""

@@ -57,9 +57,8 @@ class Survey:
         labeller, scores, written = self._labeller, None, []
         if self._probes_needed(readings):
             requests = labeller.example_requests(self._examples)
-            written = [
-                r.text for r in await labeller.call(labeller.model, requests, "writing probes")
-            ]
+            replies = await labeller.call(labeller.model, requests, "writing probes")
+            written = [reply.text for reply in replies] or self._names
             probes = [
                 await labeller.read(texts, "measuring bias") for texts in (self._names, written)
             ]

@@ -27,7 +27,8 @@ def remainders_agree(answer, task, seed):
 def chain(gated):
     check = {"verify": remainders_agree, "false_accept": FALSE_ACCEPT, "check_cost": 0.01}
     step = {"system": SHOTS, "max_tokens": 8, "stop": "\n", "temperature": 0.7}
-    step |= {**check, "error_rate": 0.5} if gated else {}
+    # A cautious figure: hard sums come up again, so retries are wrong more often than first tries.
+    step |= {**check, "error_rate": 0.75} if gated else {}
     return {"risk": 0.01, "steps": [{"prompt": f"{{previous}} + {{{x}}} =", **step} for x in "abc"]}
 
 

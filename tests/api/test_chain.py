@@ -44,12 +44,20 @@ def test_simulated_chains_match_the_predicted_cost_and_faults(eta, schedule, fol
     rows = 400
     result = run(spec, [{"input": 0}] * rows, schedule=schedule)
     certificate = result.summary["certificate"]
-    assert certificate["schedule"] == followed
+    assert (certificate["schedule"], certificate["level"]) == (followed, "conditional")
     faults = [min(int(x), 1) if schedule == "outcome" else int(x) for x in result.predicted]
     error = (certificate["bound"] / rows) ** 0.5
     assert statistics.fmean(faults) == pytest.approx(certificate["bound"], abs=3.5 * error)
     # Attempts are geometric, so a chain's cost has a spread below its mean.
     assert certificate["actual_cost"] == pytest.approx(certificate["planned_cost"], rel=3 / 20)
+
+
+def test_a_run_that_refutes_its_rates_claims_nothing():
+    step = simulated(0.6, 0.3, 0) | {"error_rate": 0.1}
+    result = run({"steps": [step], "attempts": 50}, [{"input": 0}] * 10)
+    certificate = result.summary["certificate"]
+    assert (certificate["level"], certificate["bound"]) == ("uncertified", None)
+    assert "refutes its rates" in str(result)
 
 
 class Counter(ringtrue.Model):

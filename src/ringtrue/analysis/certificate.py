@@ -13,6 +13,8 @@ from ringtrue.verifiers.spec import repeats_itself
 from ringtrue.verifiers.verifier import Verifier
 
 _MOST_RATES = 100
+# The chance that true rates are taken for refuted.
+_FALSE_ALARM = 0.005
 
 
 class Schedule:
@@ -34,6 +36,7 @@ class Schedule:
         self.gating, self.length = "step", 1
         self._plan: Plan | None = None
         self._rounds: dict[int, Unit] = {}
+        self._checked, self._rejected, self._foreseen = 0, 0, 0.0
         if name in ("outcome", "segment") and f"{name}_check" not in self.parts:
             raise InputError(f"--schedule {name} needs {name}_check in the spec.")
         self.missing = self._missing()
@@ -60,6 +63,21 @@ class Schedule:
             return self._unit(unit).rule
         lead = (self.spec.checks or DEFAULT_RULE.lead) * (self.place(unit) in self._verifiers)
         return Rule(lead, None, self.spec.attempts or DEFAULT_RULE.attempts)
+
+    def observe(self, unit: int, accepted: bool) -> None:
+        """Count an attempt that was checked, to hold against what the rates foresee."""
+        if not (self.missing or self.spec.feedback):
+            self._checked += 1
+            self._rejected += not accepted
+            self._foreseen += 1 - self._unit(unit).kept
+
+    def _refuted(self) -> bool:
+        from scipy.special import bdtrc
+
+        if self._rejected <= self._foreseen:
+            return False
+        share = min(max(self._foreseen / self._checked, 0), 1)
+        return bool(bdtrc(self._rejected - 1, self._checked, share) < _FALSE_ALARM)
 
     def costs(self, place: str) -> tuple[float, float]:
         """g and a, in the plan's unit. Without a plan, both count 1."""
@@ -132,6 +150,12 @@ class Schedule:
         if self._plan and not plan.meets(spec.risk):
             notes.append(f"The {self.name} schedule misses the risk at these rates.")
             return found
+        if self._refuted():
+            notes.append(
+                f"The run refutes its rates: {self._rejected:,} of {self._checked:,} candidates "
+                f"were rejected, where they foresee {self._foreseen:,.0f}. Measure them again."
+            )
+            return found | {"bound": None}
         return found | {"level": "conditional" if assumed else "certified"}
 
     def _rates(self, used: set[str]) -> list[dict[str, Any]]:

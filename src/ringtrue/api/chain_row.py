@@ -110,6 +110,8 @@ class Row:
         assert gate is not None
         accepted = await gate.verify()
         verdicts = gate.tried[-1].verdicts
+        if verdicts:
+            course.schedule.observe(self.units - 1, accepted)
         errors = sum(verdict.error for verdict in verdicts)
         counts = {"accepted" if accepted else "rejected": 1, "checks": len(verdicts)}
         course.count(self._place, errors=errors, **counts)

@@ -158,6 +158,8 @@ class GatedNode(Runnable[Any, Any]):
         tried, accepted = visit.gate.tried, visit.gate.accepted is not None
         generate, check = self._schedule.costs("step 1")
         checks = sum(len(attempt.verdicts) for attempt in tried)
+        for attempt in tried if checks else ():
+            self._schedule.observe(self._unit(config), attempt.accepted)
         spent = generate * len(tried) + check * checks
         self.certificate = certificate = Certificate(
             self._schedule.certificate([self._unit(config)], spent, accepted),

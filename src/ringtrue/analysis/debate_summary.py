@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from ringtrue.methods.debate.floor import Floor
+from ringtrue.storage.cells import encodable
 from ringtrue.storage.log.run import Answer
-from ringtrue.storage.table import encodable, listing
+from ringtrue.storage.table import listing
 
 _SHOWN, _EXCERPT = 5, 200
 
@@ -32,7 +33,7 @@ def answer_of(floor: Floor, context: int) -> Answer:
 def summarise(
     floors: Sequence[Floor | None],
     answers: Sequence[Answer],
-    gold: Sequence[tuple[str, str | None]] | None,
+    gold: Sequence[tuple[str, str | None]],
 ) -> dict[str, Any]:
     """All by row. `gold` holds (as written, canonical) pairs."""
     distinct = list({floor.number: floor for floor in floors if floor}.values())

@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import cached_property, partial
+from itertools import chain, cycle, islice
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,7 +13,7 @@ from langgraph.types import Checkpointer
 from ringtrue.agents.answers import canonical, guess_kind
 from ringtrue.agents.debater import Debater
 from ringtrue.agents.person import PERSON, Person
-from ringtrue.agents.solver import _SAMPLING_TEMPERATURE, read_solution, solver_prompt
+from ringtrue.agents.solver import SAMPLING_TEMPERATURE, read_solution, solver_prompt
 from ringtrue.agents.window import fits
 from ringtrue.analysis.debate_summary import answer_of, summarise
 from ringtrue.api.debate_cost import Costs, affordable
@@ -40,7 +41,7 @@ from ringtrue.storage.log.run import Answer
 from ringtrue.storage.table import Table
 from ringtrue.verifiers.callable import Function
 from ringtrue.verifiers.spec import model_requests, repeats_itself
-from ringtrue.verifiers.verifier import Candidate
+from ringtrue.verifiers.verifier import Candidate, Verifier
 
 # A small local model that has not ended by then is repeating itself.
 _LOCAL_REPLY_TOKENS, _REPLY_TOKENS = 192, 1024
@@ -79,21 +80,25 @@ class DebateJob(Job[DebateSettings]):
         truths = settings.proposition and not settings.rival
         texts = (question.text for question in self._agenda.questions)
         self._kind = "text" if truths else settings.answer or guess_kind(texts)
-        self._decision = settings.decision or self._default_decision()
+        self._decision: Any = settings.decision or self._default_decision()
         counted = self._decision in ("majority", "tiebreak")
         self._stop = settings.stop or ("majority" if counted else "agree")
         # Logged, so that a resume or an export reads replies as this run did.
         self.settings = settings.model_copy(update={"answer": self._kind, "stop": self._stop})
         self._hears = settings.hears()
 
-        choices = settings.agent or [settings.model or DEFAULT_MODEL]
-        self._seated = [self._seat(choices[seat % len(choices)]) for seat in range(settings.seats)]
+        spare = [c for c in settings.agent if not _is_person(c)] or [
+            settings.model or DEFAULT_MODEL
+        ]
+        choices = islice(chain(settings.agent, cycle(spare)), settings.seats)
+        self._seated = [self._seat(choice) for choice in choices]
         machine = next((model for model in self._seated if not isinstance(model, Person)), None)
         chosen = settings.judge or (settings.agent and settings.model)
-        self._judge = self._seat(chosen) if chosen else machine or self.model(DEFAULT_MODEL)
-        self._verifier = settings.turn_check and settings.turn_check.build(
-            self, settings.model or machine, Path.cwd(), ["answer", "seat", "round"]
-        )
+        self._judge = self._seat(chosen) if chosen else machine or Person()
+        self._verifier: Verifier | None = None
+        if spec := settings.turn_check:
+            names = ["answer", "seat", "round"]
+            self._verifier = spec.build(self, settings.model or machine, Path.cwd(), names)
 
     @classmethod
     def of(cls, question: Any, file: str | Path | None, options: Mapping[str, Any]) -> Self:
@@ -176,9 +181,9 @@ class DebateJob(Job[DebateSettings]):
             else Answer(None, None, None, "empty")
             for floor in floors
         ]
-        gold = agenda.gold and [
+        gold = [
             (written, canonical(written, self._kind, floor.question.text if floor else ""))
-            for written, floor in zip(agenda.gold, floors, strict=True)
+            for written, floor in zip(agenda.gold, floors, strict=False)
         ]
         return answers, summarise(floors, answers, gold) | {
             "protocol": _name(settings.protocol),
@@ -212,14 +217,14 @@ class DebateJob(Job[DebateSettings]):
         )
 
     def _default_decision(self) -> str:
-        if self.settings.judge is not None or self.settings.speakers is not None:
+        settings = self.settings
+        if settings.judge is not None or settings.speakers is not None or settings.proposition:
             return "judge"
         # Answers in words seldom match to the letter, so their votes often tie.
         return "tiebreak" if self._kind == "text" else "majority"
 
     def _seat(self, choice: ModelChoice) -> Model:
-        is_person = isinstance(choice, str) and choice.strip().lower() == PERSON
-        return Person() if is_person else self.model(choice)
+        return Person() if _is_person(choice) else self.model(choice)
 
     def _debater(self, seat: int, model: Model) -> Debater:
         settings = self.settings
@@ -230,7 +235,7 @@ class DebateJob(Job[DebateSettings]):
             raise InputError(f"{model.name} takes no temperature. Leave out --temperature.")
         room = _LOCAL_REPLY_TOKENS if model.batch_size > 1 else _REPLY_TOKENS
         # Gibbs draws from the model's own distribution.
-        ours = None if settings.protocol == "gibbs" else _SAMPLING_TEMPERATURE
+        ours = None if settings.protocol == "gibbs" else SAMPLING_TEMPERATURE
         return Debater(
             f"Agent {seat + 1}",
             model,
@@ -270,6 +275,10 @@ class DebateJob(Job[DebateSettings]):
         if not (reply := await Function(read)(None, {})):
             raise Stopped("Waiting for a person, whose reply is read from standard input.")
         return str(reply)
+
+
+def _is_person(choice: ModelChoice) -> bool:
+    return isinstance(choice, str) and choice.strip().lower() == PERSON
 
 
 def _name(choice: Any) -> str:

@@ -7,8 +7,9 @@ from typing import Self
 from ringtrue.api.debate_settings import DebateSettings
 from ringtrue.core.errors import InputError
 from ringtrue.methods.debate.record import Question
+from ringtrue.storage.cells import encodable
 from ringtrue.storage.reading import EXTENSIONS
-from ringtrue.storage.table import Table, encodable
+from ringtrue.storage.table import Table
 from ringtrue.storage.text_files import read_bytes, to_text
 
 COLUMNS = ("passage", "proposition", "rival", "gold")
@@ -42,7 +43,8 @@ class Agenda:
     questions: list[Question]
     number_of: list[int | None]
     """For each row. None for an empty one."""
-    gold: list[str] | None
+    gold: list[str]
+    """For each row, or empty."""
 
     @classmethod
     def of(cls, table: Table, settings: DebateSettings) -> Self:
@@ -63,7 +65,9 @@ class Agenda:
             for option in ("proposition", "rival"):
                 if question.text and option in found and not getattr(question, option):
                     raise InputError(f"Row {row} has no {option}. Fill it in, or remove the row.")
-        gold = table.texts(found["gold"]) if "gold" in found else None
+            if question.rival and question.rival.casefold() == question.proposition.casefold():
+                raise InputError(f"Row {row}: the rival is the proposition. Give two answers.")
+        gold = table.texts(found["gold"]) if "gold" in found else []
         return cls(list(numbers), [numbers.get(question) for question in rows], gold)
 
     def rows_of(self, numbers: set[int]) -> str:

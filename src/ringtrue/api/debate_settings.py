@@ -7,8 +7,8 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt, model_validator
 
 from ringtrue.agents.answers import AnswerKind
-from ringtrue.api.label_settings import _spelled as spelled
-from ringtrue.api.settings import ModelChoice, RunSettings, suggestion
+from ringtrue.agents.debate_judge import LETTERS
+from ringtrue.api.settings import ModelChoice, RunSettings, spelled, suggestion
 from ringtrue.core.errors import InputError
 from ringtrue.methods.debate.decisions import DECISIONS
 from ringtrue.methods.debate.floor import Stop
@@ -16,8 +16,7 @@ from ringtrue.methods.debate.protocols import PROTOCOLS, SPEAKERS
 from ringtrue.verifiers.spec import VerifierSpec
 
 AGENTS = 3
-MAX_AGENTS = 26
-"""A judge tells the sides apart by letter."""
+MAX_AGENTS = len(LETTERS)
 MAX_ROUNDS = 100
 _PROTOCOLS_OF = {
     "topology": {"panel"},

@@ -21,8 +21,8 @@ from ringtrue.methods.debate.floor import Floor, Format, together
 from ringtrue.methods.debate.protocols import DebateProtocol
 from ringtrue.methods.debate.record import Decision, Question, Turn, count
 from ringtrue.methods.debate.sides import assign
+from ringtrue.storage.cells import encodable
 from ringtrue.storage.log.run import RunLog
-from ringtrue.storage.table import encodable
 from ringtrue.verifiers.verifier import Candidate, Verifier
 
 AT_ONCE = 256
@@ -62,6 +62,8 @@ class Session:
     def __post_init__(self) -> None:
         self.floors = [self._floor(number) for number in range(len(self.questions))]
         self._order: list[int] | None = None
+        self._wave: int | None = None
+        """Questions to take up together. Any call makes it stale."""
         self._begun: set[int] = set()
         self._shown: set[str] = set()
         self._streamed: set[str] | None = None
@@ -81,8 +83,8 @@ class Session:
                 self._order = await self._open_all()
             while self.decided < min(decided, len(self.floors)):
                 # Near a limit this falls to one, so that the limit cuts short only one debate.
-                size = max(1, min(self._at_once, self.affordable("debate")))
-                wave = self._order[self.decided : self.decided + size]
+                self._wave = self._wave or max(1, min(self._at_once, self.affordable("debate")))
+                wave = self._order[self.decided : self.decided + self._wave]
                 await together(map(self._debate, wave))
                 self.decided += len(wave)
         except Waiting as waiting:
@@ -103,6 +105,7 @@ class Session:
 
     async def call(self, model: Model, requests: Sequence[Request], purpose: str) -> list[Reply]:
         if not isinstance(model, Person):
+            self._wave = None
             return await self.caller(model, requests, purpose)
         keys = [call_key(PERSON, request) for request in requests]
         logged = self.log.calls.find(keys)
@@ -217,7 +220,10 @@ class Session:
         shown = floor.shown(decision.answer)
         reaching = (turn.text for turn in floor.latest() if turn.answer == decision.answer)
         behavior = shown and next(reaching, f"Final answer: {shown}")
-        detail = decision._asdict() | {"answer": shown, "question": floor.number + 1}
+        detail: dict[str, Any] = decision._asdict() | {
+            "answer": shown,
+            "question": floor.number + 1,
+        }
         name = f"question {floor.number + 1} {stage}"
         self.log.record(name, {self.context(floor.number): behavior}, **detail)
 

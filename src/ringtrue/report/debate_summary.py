@@ -46,7 +46,8 @@ def _one(verdict: Mapping[str, Any]) -> Iterator[RenderableType]:
     if verdict["predicted"] is None:
         yield safe(f"No verdict ({status}): {detail['reason']}", "bold")
         return
-    sure = "" if verdict["confidence"] is None else f", {verdict['confidence']:.0%}"
+    counts_itself = verdict["confidence"] is None or detail["reason"][:1].isdigit()
+    sure = "" if counts_itself else f", {verdict['confidence']:.0%}"
     first = "the first of the tied answers, " * (status == "tie")
     heading = safe(f"{_HEADINGS.get(status, status)}: {verdict['predicted']}", "bold")
     yield safe("") + heading + safe(f" ({first}{detail['reason']}{sure})")

@@ -170,7 +170,7 @@ class Floor:
         self._spoken[seat, round] += 1
         name = f"round {round} agent {seat + 1}" + f" turn {again + 1}" * bool(again)
         # The opening is drawn as `solve --method vote` draws, so the two can be compared in pairs.
-        opens = round == 1 and not again
+        opens = round == 1 and not again and not self.cases
         seed = seed_for(self._run_seed, "sample", seat) if opens else seed_for(self.seed, name)
         turn = await self.stage.admit(self, name, seed, write, left_out)
         self.turns.append(turn)

@@ -1,0 +1,38 @@
+import asyncio
+import math
+
+import pytest
+
+from ringtrue import InputError, Reply
+from ringtrue.core.coherence import coherence
+from ringtrue.learners.free_text import FreeTextLearner
+from tests.debaters import Scripted
+
+
+class Halving(Scripted):
+    async def score(self, request):
+        return Reply(logprobs=(-math.log(2) * (1 + len(request.prompt.history)),))
+
+
+def learner(script=None, window=None):
+    async def call(model, requests, purpose):
+        return await model.run(requests)
+
+    return FreeTextLearner(call, Halving("m", script, window), ["q0", "q1", "q2"], max_tokens=10)
+
+
+def test_coherence_scores_each_answer_given_only_the_earlier_ones():
+    assert asyncio.run(coherence(learner(), {0: "a", 1: "b", 2: "c"})) == pytest.approx(-6)
+
+
+def test_a_draw_sees_the_examples_that_fit_and_a_refusal_abstains():
+    belief = learner(lambda r: str(r.prompt.history), window=150).given({0: "a"})
+    belief.learn(1, "long " * 100)
+    assert asyncio.run(belief.draw([2], 1, 0))[0].behavior == "(('q0', 'a'),)"
+    refusing = learner(lambda r: Reply("No.", finish="refused")).given({})
+    assert asyncio.run(refusing.draw([2], 1, 0))[0].behavior is None
+
+
+def test_a_power_is_refused():
+    with pytest.raises(InputError, match="β=1"):
+        asyncio.run(learner().given({}).draw([0], 2, 0))

@@ -5,8 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import BeforeValidator, Field, PositiveInt, model_validator
 
 from ringtrue.agents.answers import AnswerKind
-from ringtrue.api.settings import spelled
-from ringtrue.api.settings import ModelChoice, RunSettings
+from ringtrue.api.settings import ModelChoice, RunSettings, spelled
 
 DEFAULT_MODEL = "local:HuggingFaceTB/SmolLM2-360M-Instruct"
 VOTES = 5

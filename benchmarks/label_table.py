@@ -25,15 +25,17 @@ def timed(work, *arguments):
     return result, {"wall": time.perf_counter() - wall, "CPU": time.process_time() - cpu}
 
 
-def measure(task, db, predict):
+def measure(task, db, predict, peer_rows):
     result, ours = timed(label, task, db)
-    by_peer, theirs = timed(predict, task)
+    rows = len(task.texts)
+    by_peer, theirs = timed(predict, task.subset(range(min(rows, peer_rows or rows))))
+    theirs = {clock: seconds * rows / len(by_peer) for clock, seconds in theirs.items()}
     scores, states = readings(task, db)
     known = np.arange(min(100, len(task.texts) // 2))
     predicted = {
         "zero-shot": [task.labels[i] for i in scores.argmax(axis=1)],
         "scores centred on the file": [task.labels[i] for i in (scores - scores.mean(0)).argmax(1)],
-        "peer": by_peer,
+        "peer": by_peer + [None] * (rows - len(by_peer)),
         "ringtrue": result.predicted,
         "probe on 100 gold labels": [None] * len(known) + probe(task, states, known)[len(known) :],
     }
@@ -46,7 +48,7 @@ def report(tasks, results):
         return [name, *(f"{value:.{digits}f}" for value in [*values, total(values)])]
 
     def scored(measure, task, predicted):
-        """The probe is scored only on the rows that it was not trained on."""
+        """None marks a row that the probe was trained on, or that the peer was not given."""
         pairs = [(p, g) for p, g in zip(predicted, task.gold, strict=True) if p is not None]
         return 100 * measure(*zip(*pairs, strict=True))
 
@@ -80,6 +82,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sets", nargs="+", default=SETS)
     parser.add_argument("--rows", type=int, default=400)
+    parser.add_argument("--peer-rows", type=int, help="give the peer fewer, and scale its time")
     parser.add_argument("--results", type=Path, default=RESULTS)
     options = parser.parse_args()
     options.results.mkdir(exist_ok=True)
@@ -90,7 +93,8 @@ def main():
             for model in (resolve(DEFAULT_MODEL), resolve(DEFAULT_EMBEDDER, embedding=True)):
                 asyncio.run(model.open())
             predict = predict or peer()
-            kept.write_text(json.dumps(measure(task, options.results / "label.db", predict)))
+            measured = measure(task, options.results / "label.db", predict, options.peer_rows)
+            kept.write_text(json.dumps(measured))
         results.append(json.loads(kept.read_text()))
     report(tasks, results)
 

@@ -93,3 +93,8 @@ def test_importing_the_gateway_loads_no_sdk():
         "assert not {'openai', 'anthropic', 'langchain_core', 'torch'} & sys.modules.keys()"
     )
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_a_server_that_moves_keeps_its_logged_calls():
+    here, there = (resolve("vllm:m", base_url=f"http://127.0.0.1:{port}") for port in (1, 2))
+    assert here.name == there.name

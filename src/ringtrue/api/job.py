@@ -157,6 +157,10 @@ class Job(Generic[S]):
             job = cls.new(state["rows"], settings)
         return await job.open()
 
+    async def itself(self, _: Mapping[str, Any]) -> Self:
+        """What a graph is given to open its run with, when this job already has."""
+        return self
+
     async def run(self) -> Result:
         """Do the work. A run that stops at a limit warns, and returns its answers so far."""
         if self.settings.dry_run:

@@ -107,12 +107,9 @@ class LabelJob(Job[LabelSettings]):
         self._survey = Survey(self._labeller, self._judge, embedder, settings.labels, self._texts)
 
     async def execute(self) -> None:
-        async def this(_: Mapping[str, Any]) -> LabelJob:
-            return self
-
         rounds = self._method.rounds if self._method else 0
         await run_graph(
-            sampler_graph(this, rounds, attempts=self.settings.gate_attempts), {"rows": None}
+            sampler_graph(self.itself, rounds, attempts=self.settings.gate_attempts), {"rows": None}
         )
 
     async def sampler(self) -> Sampler | None:

@@ -89,10 +89,7 @@ class SolveJob(Job[SolveSettings]):
         return estimate(self._model, self._solver.requests(self._questions))
 
     async def execute(self) -> None:
-        async def this(_: Mapping[str, Any]) -> SolveJob:
-            return self
-
-        await run_graph(sampler_graph(this, 0), {"rows": 0})
+        await run_graph(sampler_graph(self.itself, 0), {"rows": 0})
 
     async def sampler(self) -> Sampler | None:
         """Samples do not depend on each other, so all are drawn at once and no round follows."""

@@ -48,13 +48,16 @@ class Endpoint:
         self.query = dict(parse_qsl(parts.query))
         self.is_home = self.url == home.address
         unusual = path if path not in ("", "/v1") else None
-        self.identity = ("", None) if self.is_home else (self.host, unusual)
-        """What tells this address from others: a host to show, and a path to hash."""
+        own = settings.base_url is not None and not self.is_home
+        self.identity = (self.host, unusual) if own else ("", None)
+        """What tells a named model's address from others: a host to show, and a path to hash.
+
+        A run has only one --base-url, and a server that moves must not be paid again."""
         user, password = unquote(parts.username or ""), unquote(parts.password or "")
         self._login = (user, password) if user or password else None
         self._needs_key = bool(settings.key_variable) or (home.hosted and self.is_home)
         # One config file can name many services that speak a hosted one's protocol.
-        foreign = home.hosted and settings.base_url is not None and not self.is_home
+        foreign = home.hosted and own
         self.key_variable = settings.key_variable or (None if foreign else home.key_variable)
 
     def key(self) -> str | None:

@@ -197,14 +197,11 @@ class ChainJob(Job[ChainSettings]):
 
     async def close(self, error: BaseException | None = None) -> dict[str, Any]:
         failed = [row for row in self._rows if row.status == "failed"]
-        exhausted = error is None and bool(failed)
-        if exhausted:
+        if error is None and failed:
             many = f"{len(failed):,} of {len(self._rows):,} rows failed. " * (len(self._rows) > 1)
             error = GateExhausted(many + failed[0].message)
         output = await super().close(error)
         assert self.result is not None
-        if exhausted and self.settings.out and len(failed) < len(self._rows):
-            self.result.save(self.settings.out)
         certificate = self.result.summary["certificate"]
         return output | {"status": self.result.status, "certificate": certificate}
 

@@ -54,7 +54,9 @@ def _reach(summary: Mapping[str, Any]) -> str:
     reach = f"a risk of {least:.3g} at best" if least < 1 else "nothing"
     opening = f"For {steps}, this certifies {reach}."
     if more is None:
-        return f"{opening} No number of candidates would reach {risk}: the check misses too much."
+        useless = summary["false_reject"]["estimate"] == 1
+        why = "rejects every right one" if useless else "misses too much"
+        return f"{opening} No number of candidates would reach {risk}: the check {why}."
     if more["wrong"] or more["right"]:
         wanted = f"{more['wrong']:,} more wrong and {more['right']:,} more right"
         return f"{opening} For {risk}, mark about {wanted}, if they behave like these."

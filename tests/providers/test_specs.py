@@ -45,8 +45,8 @@ def test_a_new_key_price_or_concurrency_keeps_the_logged_calls():
     changed = ModelSettings(
         spec="vllm:m", base_url="http://u:new@a:1/?key=new", price=Price(1, 2), concurrency=3
     )
-    first = resolve("vllm:m", base_url="http://u:old@a:1/v1?key=old")
-    assert resolve("m", named={"m": changed}).name == first.name == "vllm:m@a:1"
+    first = ModelSettings(spec="vllm:m", base_url="http://u:old@a:1/v1?key=old")
+    assert {resolve("m", named={"m": each}).name for each in (first, changed)} == {"vllm:m@a:1"}
 
 
 @pytest.mark.parametrize(

@@ -32,11 +32,9 @@ class Advice:
 def advise(learner: BayesLearner, witness: Witness | None, policy: DPolicy) -> Advice:
     chances, free = learner.chances(policy), list(policy)
     own = np.sum(chances * learner.weights_of({**policy, **learner.known}), axis=1)
-    support = witness and signal(witness, learner, policy)
-    kept, chance = (
-        _RESIDUE + (1 - _RESIDUE) * (1 if support is None else support),
-        1 / len(learner.labels),
-    )
+    support = signal(witness, learner, policy) if witness else None
+    kept = 1 if support is None else _RESIDUE + (1 - _RESIDUE) * support
+    chance = 1 / len(learner.labels)
     confidence = chance + kept * (own[free] - chance)
     odds = chances.max(axis=1) / (own + 1e-12)
     suspects = sorted(

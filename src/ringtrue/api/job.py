@@ -27,10 +27,11 @@ from ringtrue.providers.gateway import Gateway
 from ringtrue.providers.secrets import redact
 from ringtrue.providers.specs import resolve
 from ringtrue.report.progress import Progress
+from ringtrue.storage.cells import encodable
 from ringtrue.storage.log.database import Database
 from ringtrue.storage.log.run import Answer, RunLog, new_id
 from ringtrue.storage.reading import as_table
-from ringtrue.storage.table import Table, encodable
+from ringtrue.storage.table import Table
 from ringtrue.storage.writing import check_output
 
 S = TypeVar("S", bound=RunSettings)

@@ -67,7 +67,7 @@ class LabelJob(Job[LabelSettings]):
         known = settings.known and table.find(settings.known, "--known")
         if text in (self._gold, known):
             raise InputError(f"{text!r} cannot hold both the text and answers. Check --text.")
-        given = known_labels(table, known, self._labels) if known else [None] * len(table)
+        given = known_labels(table, known, self._labels)
         self._inherited: dict[int, float] = {}
         """The contexts of an earlier run, with its confidence in each."""
         self._rows = Rows.of(table.texts(text), given, self._inherit())
@@ -144,7 +144,7 @@ class LabelJob(Job[LabelSettings]):
         )
         zero_shot = self._zero_shot(readings)
         refined = (self._sampler and self._sampler.state) or State({})
-        advice = self._learner and advise(self._learner, survey.witness, refined.policy)
+        advice = advise(self._learner, survey.witness, refined.policy) if self._learner else None
         confidence = zero_shot.confidence | (advice or refined).confidence
         confidence |= {context: self._inherited.get(context, 1.0) for context in self._known}
         policy = zero_shot.policy | refined.policy | self._known

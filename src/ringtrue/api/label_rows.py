@@ -66,7 +66,9 @@ def as_labels(values: Iterable[str], labels: Iterable[str]) -> list[str | None]:
     return [spelled.get(value) or spelled.get(_fold(value), value) or None for value in values]
 
 
-def known_labels(table: Table, column: str, labels: Sequence[str]) -> list[str | None]:
+def known_labels(table: Table, column: str | None, labels: Sequence[str]) -> list[str | None]:
+    if not column:
+        return [None] * len(table)
     values, allowed = as_labels(table.texts(column), labels), {None, *labels}
     for row, value in enumerate(values, 1):
         if value not in allowed:

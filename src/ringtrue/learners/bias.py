@@ -48,4 +48,5 @@ def floored(scores: Floats) -> Floats:
 
 
 def centred(scores: Floats) -> Floats:
-    return scores - scores.mean(axis=1, keepdims=True)
+    means: Floats = scores.mean(axis=1, keepdims=True)
+    return scores - means

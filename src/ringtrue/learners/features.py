@@ -27,7 +27,7 @@ def principal_components(views: Sequence[tuple[Vectors, float]]) -> Floats:
         return np.hstack([np.array([view[row] for row in rows], np.float32) for view, _ in views])
 
     sample = stacked(present[:: -(-len(present) // _ROWS_AT_ONCE)])
-    sizes = [np.size(view[present[0]]) for view, _ in views]
+    sizes = [np.asarray(view[present[0]]).size for view, _ in views]
     shares = np.repeat([share / size for (_, share), size in zip(views, sizes, strict=True)], sizes)
     mean, scale = (
         sample.mean(axis=0),

@@ -116,10 +116,10 @@ class Survey:
         """Unit vectors. A text that the embedder refused is at the origin."""
         assert self.embedder is not None
         replies = await self._labeller.call(self.embedder, _embed_requests(texts), "embedding")
-        vectors = np.zeros((len(texts), max(np.size(r.vector) for r in replies)), np.float32)
-        for row, reply in enumerate(replies):
-            if reply.vector is not None:
-                vectors[row] = reply.vector
+        found = {row: r.vector for row, r in enumerate(replies) if r.vector is not None}
+        vectors = np.zeros((len(texts), max(map(len, found.values()), default=1)), np.float32)
+        for row, vector in found.items():
+            vectors[row] = vector
         vectors /= np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-12
         return vectors  # type: ignore[return-value]
 

@@ -56,8 +56,8 @@ def _details(summary: Mapping[str, Any]) -> Iterator[RenderableType]:
     if suspects := summary.get("suspect_known"):
         odd = table(">row", "known", "looks like", "text")
         for row in suspects[:_MOST_ROWS]:
-            cells = line(row["known"], 18), line(row["looks_like"], 18), line(row["text"], 44)
-            odd.add_row(str(row["row"]), *cells)
+            labels = line(row["known"], 18), line(row["looks_like"], 18)
+            odd.add_row(str(row["row"]), *labels, line(row["text"], 34))
         yield from (
             safe(f"\nKnown labels that look wrong ({len(suspects):,}, all kept)", "bold"),
             odd,

@@ -92,6 +92,6 @@ class DecodeAttention:
         own = (query @ keys.mT).masked_fill_(self._padding[..., : self._end], -torch.inf)
         shared = torch.einsum("rhgd,htd->rhgt", query, shared_keys)
         weights = torch.cat([shared, own], -1).softmax(-1, dtype=torch.float32).to(query.dtype)
-        on_shared, on_own = weights.split([shared.shape[-1], self._end], -1)
-        mixed = torch.einsum("rhgt,htd->rhgd", on_shared, shared_values) + on_own @ values
+        on_shared, on_own = weights[..., : -self._end], weights[..., -self._end :]
+        mixed: Tensor = torch.einsum("rhgt,htd->rhgd", on_shared, shared_values) + on_own @ values
         return mixed.reshape(rows, heads, 1, -1)

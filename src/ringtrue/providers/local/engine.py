@@ -33,7 +33,7 @@ class Engine:
         ends = [*(ends if isinstance(ends, list) else [ends]), tokenizer.eos_token_id]
         self._ends = frozenset(end for end in ends if end is not None)
         # A model's own defaults, such as a repetition penalty, would distort sampling.
-        network.generation_config = transformers.GenerationConfig()
+        network.generation_config = transformers.GenerationConfig()  # type: ignore[no-untyped-call]
         self._lock, self._cancelled = threading.Lock(), threading.Event()
         self._own_attention = network.config._attn_implementation
         self.packed = PackedRunner(network, self._check)

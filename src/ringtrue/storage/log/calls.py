@@ -87,7 +87,7 @@ class Calls:
         rows = self._database.query(
             sums.where(_CALL.run == self._run, _COUNTED).group_by(_CALL.model)
         )
-        return {model: Spend(*spent) for model, *spent in rows}
+        return {row[0]: Spend(*row[1:]) for row in rows}
 
     def records(self) -> Iterator[dict[str, Any]]:
         """Each call in order, without its vector. `prefix` is a key of `prefixes()`."""

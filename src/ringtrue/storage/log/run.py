@@ -15,10 +15,11 @@ from sqlmodel import col, select
 
 from ringtrue.core.errors import InputError
 from ringtrue.core.policy import Behavior, Context
+from ringtrue.storage.cells import encodable
 from ringtrue.storage.log import tables
 from ringtrue.storage.log.calls import Calls
 from ringtrue.storage.log.database import Database
-from ringtrue.storage.table import Table, encodable
+from ringtrue.storage.table import Table
 
 
 class Answer(NamedTuple):
@@ -101,11 +102,11 @@ class RunLog:
 
     def contexts(self) -> list[Context]:
         ordered = self._select(tables.Context, *Context._fields).order_by("number")
-        return [Context(*row) for row in self.database.query(ordered)]
+        return [Context._make(row) for row in self.database.query(ordered)]
 
     def answers(self) -> list[Answer]:
         ordered = self._select(tables.Answer, *Answer._fields).order_by("row")
-        return [Answer(*row) for row in self.database.query(ordered)]
+        return [Answer._make(row) for row in self.database.query(ordered)]
 
     def steps(self) -> list[tables.Step]:
         step = tables.Step
@@ -117,7 +118,7 @@ class RunLog:
     def changes(self, step: int) -> dict[int, Behavior | None]:
         rows = self._select(tables.Change, "context", "behavior")
         found = self.database.query(rows.where(col(tables.Change.step) == step))
-        return {context: behavior for context, behavior in found}  # noqa: C416
+        return {row.context: row.behavior for row in found}
 
     def policy(self, step: int | None = None) -> dict[int, Behavior]:
         """Rebuild the d-policy of any step, rejected ones too. By default, the last accepted."""

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from scipy.linalg import eigh
 
 from ringtrue.agents.labeller import Floats, Vectors
+from ringtrue.core.randomness import rng_for
 
 _COMPONENTS = 96
 # The axes are fitted on at most this many rows, so that the cost stays linear in the rest.
@@ -26,7 +27,8 @@ def principal_components(views: Sequence[tuple[Vectors, float]]) -> Floats:
     def stacked(rows: list[int]) -> NDArray[np.float32]:
         return np.hstack([np.array([view[row] for row in rows], np.float32) for view, _ in views])
 
-    sample = stacked(present[:: -(-len(present) // _ROWS_AT_ONCE)])
+    # Not every k-th row, which in a file of alternating labels could all have one.
+    sample = stacked(sorted(rng_for(0, "axes").permutation(present)[:_ROWS_AT_ONCE].tolist()))
     sizes = [np.asarray(view[present[0]]).size for view, _ in views]
     shares = np.repeat([share / size for (_, share), size in zip(views, sizes, strict=True)], sizes)
     mean, scale = (

@@ -229,3 +229,15 @@ def test_the_summary_shows_markup_and_escape_codes_as_text():
     printed = str(label(["[bold]great[/x] \x1b]0;title\x07"]))
     assert "[bold]great[/x]" in printed
     assert "\x1b" not in printed
+
+
+def test_an_output_that_fails_at_the_end_loses_nothing(tmp_path):
+    (folder := tmp_path / "out").mkdir()
+
+    class Meddling(Biased):
+        async def open(self):
+            folder.rmdir()
+
+    with pytest.raises(InputError, match="The answers are in the log: ringtrue export r"):
+        label(reviews(4), model=Meddling(), out=folder / "out.csv")
+    assert ringtrue.show("last").predicted == label(reviews(4)).predicted

@@ -108,9 +108,11 @@ def test_in_context_methods_run_on_a_chat_model(method):
         learner="in-context",
         method=method,
         rounds=1,
+        max_drop=1000,
     )
     assert set(result.predicted) <= {"negative", "positive"}
     with ringtrue.open_log(result.run) as log:
+        assert [verdict.passed for verdict in log.verdicts()] == [True]
         assert any(prefix["history"] for prefix in log.calls.prefixes().values())
         assert [step.name for step in log.steps()] == ["zero-shot", "round 0", "round 1"]
 

@@ -28,6 +28,8 @@ Vectors = Sequence[NDArray[np.floating] | None]
 _SPARE_TOKENS = 16
 # The markers that a chat template puts around a prompt.
 _FRAME_TOKENS = 32
+# In characters. It spares tokenising a text that is far too long.
+_LONGEST_TOKEN = 100
 _EXAMPLE_TOKENS = 32
 _LEAST_LOGPROB = -1e4
 
@@ -158,7 +160,8 @@ class Labeller:
         long = [
             row
             for text, row in zip(texts, rows, strict=True)
-            if len(text.encode()) > room and self.model.count_tokens(text) > room
+            if len(text) > room * _LONGEST_TOKEN
+            or (len(text.encode()) > room and self.model.count_tokens(text) > room)
         ]
         if long:
             named = ", ".join(map(str, long[:10])) + (", ..." if len(long) > 10 else "")

@@ -157,11 +157,8 @@ class ChainJob(Job[ChainSettings]):
             repeats_itself(self._course.until)
 
     async def execute(self) -> None:
-        async def this(_: Mapping[str, Any]) -> ChainJob:
-            return self
-
         self.observer.expect("steps", len(self._rows) * self._course.most_steps)
-        await run_graph(gated_chain_graph(this), {"rows": None})
+        await run_graph(gated_chain_graph(self.itself), {"rows": None})
 
     @property
     def done(self) -> bool:

@@ -226,11 +226,18 @@ class Job(Generic[S]):
             self.result = Result.of(self.log, input=self.table, answers=answers)
             # A failed run that finished no row must not replace an earlier output.
             if self.settings.out and (status != "failed" or any(a.status == "ok" for a in answers)):
-                self.result.save(self.settings.out)
-                self.saved = True
+                self._save(self.result, self.settings.out)
         finally:
             await self._release()
         return {"predicted": self.result.predicted, "confidence": self.result.confidence}
+
+    def _save(self, result: Result, out: Path) -> None:
+        try:
+            result.save(out)
+        except InputError as error:
+            again = f"ringtrue export {self.id} --out FILE"
+            raise InputError(f"{error} The answers are in the log: {again}") from None
+        self.saved = True
 
     def _address(self, choice: ModelChoice) -> str | None:
         """--base-url serves one source, the first named: another's key must never go there."""

@@ -147,6 +147,15 @@ def test_every_architecture_gives_the_plain_numbers(kind, options, fast):
         assert reply.finish == "cut off"
 
 
+def test_bfloat16_takes_the_fast_path_and_agrees_within_its_rounding():
+    network = load_network(transformers.AutoModelForCausalLM, BASE, torch.bfloat16)
+    engine, requests = Engine(network, load_tokenizer(BASE)), [Score(Prompt(TEXTS[0]), LABELS[:2])]
+    assert engine.fast_limit
+    (fast,), (slow,) = run(engine, requests), run_plainly(engine, requests)
+    np.testing.assert_allclose(fast.logprobs, slow.logprobs, rtol=0.03)
+    assert run(engine, [Generate(Prompt(TEXTS[0]), 3)])[0].tokens_out == 3
+
+
 def test_sampling_follows_the_models_distribution(llama):
     prompt = Prompt("Pick one")
     logits = llama.network(torch.tensor([llama.encoder.encode(prompt)])).logits[0, -1].detach()

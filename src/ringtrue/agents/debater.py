@@ -1,11 +1,12 @@
 """A model with a seat in a debate: its prompts, fitted to its window."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from ringtrue.agents.answers import AnswerKind
 from ringtrue.agents.quotes import QUOTED_WORDS
-from ringtrue.agents.solver import CUE, STOP, asked, solver_prompt
+from ringtrue.agents.solver import CUE, STOP, Solution, asked, read_solution, solver_prompt
 from ringtrue.agents.window import Speech, fits, fitted
 from ringtrue.core.caller import Caller
 from ringtrue.core.calls import Generate, Prompt, Reply
@@ -17,6 +18,23 @@ ARGUE = "You make the case that you are given, in at most three sentences."
 _QUOTE = (
     " The judge cannot see the passage. Quote its exact words inside <quote></quote>, at most "
     f"{QUOTED_WORDS} in all. Each quote is checked, and a false one is marked."
+)
+_YES_OR_NO = re.compile(
+    r"(should|is|are|was|were|do|does|did|can|could|will|would|has|have|must)\b", re.I
+)
+# A small model's bare "yes" often contradicts its own reasons. A whole sentence does so less.
+_POSITION = Prompt(
+    "",
+    "Answer the question. Give your reasons, briefly. Then end with a line that starts with "
+    '"Final answer:" and states your position in one short sentence.',
+    (
+        (
+            asked("Should every child learn the violin?"),
+            "Music does children good, but lessons cost a lot and tastes differ.\n"
+            "Final answer: Not every child should learn the violin.",
+        ),
+    ),
+    CUE,
 )
 Fitted = tuple[Prompt, list[str]]
 """A prompt, and what it leaves out."""
@@ -34,6 +52,8 @@ class Debater:
     insists: bool = False
     """The temperature is the user's, so it is honoured or refused. Ours may be left out."""
     persona: str = ""
+    spells_out: bool = False
+    """Answers a yes-or-no question with a sentence."""
 
     def answering(
         self,
@@ -44,7 +64,8 @@ class Debater:
         instruction: str = REVISE,
     ) -> Fitted:
         """With nothing heard and no persona, this is the prompt of a lone solver."""
-        alone = solver_prompt(question, self.kind)
+        spelled_out = self.spells_out and _YES_OR_NO.match(question)
+        alone = _POSITION if spelled_out else solver_prompt(question, self.kind)
         alone = replace(alone, text=about(question, passage), system=self.role(alone.system))
         if not own and not heard:
             return alone, []
@@ -74,6 +95,14 @@ class Debater:
             return Prompt(f"{about(question, passage)}\n\n{so_far}{task}", system, cue=CUE)
 
         return self._fitted(heard, prompt)
+
+    def read(self, reply: Reply, question: str) -> Solution:
+        """Answers that open with "Yes," are one vote, however they go on. So are "No," ones."""
+        solution = read_solution(reply, self.kind, question)
+        if not (opening := re.match(r"(yes|no)[,.;:] ", solution.answer or "")):
+            return solution
+        shown = solution.shown if self.spells_out else opening[1]
+        return solution._replace(answer=opening[1], shown=shown)
 
     def role(self, system: str) -> str:
         return f"{system}\nYour role: {self.persona}" if self.persona else system

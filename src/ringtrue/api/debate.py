@@ -244,6 +244,8 @@ class DebateJob(Job[DebateSettings]):
             settings.temperature if insists else ours,
             insists,
             settings.persona[seat % len(settings.persona)] if settings.persona else "",
+            # For reading. Gold and the rows of a file need answers that can be compared.
+            spells_out=self._kind == "text" and len(self.table) == 1 and not settings.gold,
         )
 
     def _refuse_long(self, debater: Debater) -> None:

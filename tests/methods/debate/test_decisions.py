@@ -108,6 +108,15 @@ def test_a_judge_settles_tied_answers_in_words_and_only_those():
     assert decided([agents[0], *agents[:2]], answer="text") == ("Oslo", "ok")
 
 
+def test_answers_that_open_with_yes_are_one_vote():
+    def agents():
+        return panel("No", "Yes, it is.", "yes. It has two divisors")
+
+    assert ringtrue.debate("Is 7 prime?", agent=agents(), rounds=1).predicted == ["Yes, it is"]
+    scored = ringtrue.debate("Is 7 prime?", agent=agents(), rounds=1, gold="Yes")
+    assert scored.predicted == ["yes"] and scored.summary["gold"]["accuracy"] == 1
+
+
 def test_coherence_picks_the_answer_that_the_replies_make_likeliest():
     class Prior(Scripted):
         abilities = frozenset({"score"})

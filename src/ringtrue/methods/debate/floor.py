@@ -11,7 +11,6 @@ from ringtrue.agents.debate_judge import Case, DebateJudge
 from ringtrue.agents.debater import REVISE, Debater
 from ringtrue.agents.person import Person
 from ringtrue.agents.quotes import checked
-from ringtrue.agents.solver import read_solution
 from ringtrue.agents.window import Speech
 from ringtrue.core.caller import Caller
 from ringtrue.core.calls import Prompt, Reply
@@ -120,7 +119,7 @@ class Floor:
         async def write(draw: int) -> Turn:
             purpose = "opening" if round == 1 else "debating"
             reply = await debater.write(self.stage.call, prompt, draw, purpose)
-            answer, status, _, shown = read_solution(reply, debater.kind, question.text)
+            answer, status, _, shown = debater.read(reply, question.text)
             return Turn(seat, round, _spoken(reply), answer, status, shown=shown)
 
         return await self.take(seat, round, write, left_out)

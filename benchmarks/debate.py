@@ -28,7 +28,8 @@ from ringtrue.providers.specs import resolve
 
 DATA = Path("../shared/data/solve/svamp.jsonl")
 PIECE = 17
-FIXED, DEFAULT = "fixed debate, 3 × 3", "debate, stop at a majority"
+FIXED = "fixed debate, 3 × 3"
+DEFAULT = "default: 2 rounds, stop at a majority"
 
 
 class Arms:
@@ -85,9 +86,12 @@ def paired(arm, baseline):
 async def main(options):
     arms = Arms(options)
     found = {
-        FIXED: await arms.run(DebateJob, stop="never"),
-        "debate, stop when all agree": await arms.run(DebateJob, stop="agree"),
-        DEFAULT: await arms.run(DebateJob, stop="majority"),
+        FIXED: await arms.run(DebateJob, rounds=3, stop="never"),
+        "debate, 3 rounds, stop when all agree": await arms.run(DebateJob, rounds=3, stop="agree"),
+        "debate, 3 rounds, stop at a majority": await arms.run(
+            DebateJob, rounds=3, stop="majority"
+        ),
+        DEFAULT: await arms.run(DebateJob, rounds=2, stop="majority"),
         "vote of 3 (the opening)": (opening := await arms.run(SolveJob, votes=3)),
         "one answer, greedy": await arms.run(SolveJob, method="zero-shot"),
     }
@@ -109,7 +113,7 @@ async def main(options):
         cells += [paired(right, found[baseline][0]) for baseline in baselines]
         print("|", " | ".join([name, *cells]), "|")
     for name, (_, total) in found.items():
-        if "debate" in name:
+        if not name.startswith(("vote", "one")):
             gained, lost = total["wrong_to_right"], total["right_to_wrong"]
             print(f"\n{name}: {gained} from wrong to right, {lost} from right to wrong", end="")
     print()

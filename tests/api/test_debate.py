@@ -91,9 +91,9 @@ def test_a_resumed_run_equals_an_unbroken_one():
     def model():
         return Scripted("dice", lambda r: says((r.draw + len(r.prompt.text)) % 5))
 
-    whole = ringtrue.debate(questions(8), model=model(), stop="agree")
+    whole = ringtrue.debate(questions(8), model=model(), rounds=3, stop="agree")
     with pytest.warns(StoppedWarning):
-        stopped = ringtrue.debate(questions(8), model=model(), stop="agree", max_calls=40)
+        stopped = ringtrue.debate(questions(8), model=model(), rounds=3, stop="agree", max_calls=40)
     resumed = ringtrue.resume(stopped.run, model=model(), max_calls=1000)
     assert (resumed.records(), resumed.calls) == (whole.records(), whole.calls)
 
@@ -157,7 +157,7 @@ def test_our_temperature_is_left_out_where_it_is_refused_and_the_users_is_not():
 
 def test_a_dry_run_counts_every_round():
     model = Scripted("m", None)
-    assert ringtrue.debate(questions(10), model=model, dry_run=True).calls == 90
+    assert ringtrue.debate(questions(10), model=model, dry_run=True).calls == 60
     assert not model.seen
 
 

@@ -18,7 +18,7 @@ from ringtrue.agents.window import fits
 from ringtrue.analysis.debate_summary import answer_of, summarise
 from ringtrue.api.debate_cost import Costs, affordable
 from ringtrue.api.debate_questions import COLUMNS, Agenda, one_row
-from ringtrue.api.debate_settings import DebateSettings
+from ringtrue.api.debate_settings import FILE_ROUNDS, DebateSettings
 from ringtrue.api.job import Job
 from ringtrue.api.result import Result, RunInfo
 from ringtrue.api.settings import ModelChoice
@@ -83,8 +83,11 @@ class DebateJob(Job[DebateSettings]):
         self._decision: Any = settings.decision or self._default_decision()
         counted = self._decision in ("majority", "tiebreak")
         self._stop = settings.stop or ("majority" if counted else "agree")
+        self._rounds = settings.rounds or FILE_ROUNDS
         # Logged, so that a resume or an export reads replies as this run did.
-        self.settings = settings.model_copy(update={"answer": self._kind, "stop": self._stop})
+        self.settings = settings.model_copy(
+            update={"answer": self._kind, "stop": self._stop, "rounds": self._rounds}
+        )
         self._hears = settings.hears()
 
         spare = [c for c in settings.agent if not _is_person(c)] or [
@@ -118,7 +121,7 @@ class DebateJob(Job[DebateSettings]):
         self._format = Format(
             debaters,
             self._judge,
-            settings.rounds,
+            self._rounds,
             self._stop,
             self._hears,
             settings.in_turn,

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from ringtrue.api.debate_settings import DebateSettings
+from ringtrue.api.debate_settings import QUESTION_ROUNDS, DebateSettings
 from ringtrue.core.errors import InputError
 from ringtrue.methods.debate.record import Question
 from ringtrue.storage.cells import encodable
@@ -33,7 +33,8 @@ def one_row(question: str, settings: DebateSettings) -> tuple[Table, DebateSetti
     table = Table({name: [encodable(value)] for name, value in {"text": question, **given}.items()})
     # Whoever asks one question wants to hear it argued out.
     stop = settings.stop or ("agree" if settings.speakers is None else "never")
-    return table, settings.model_copy(update={name: name for name in given} | {"stop": stop})
+    longer = {"stop": stop, "rounds": settings.rounds or QUESTION_ROUNDS}
+    return table, settings.model_copy(update={name: name for name in given} | longer)
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ from ringtrue.methods.debate.protocols import PROTOCOLS, SPEAKERS
 from ringtrue.verifiers.spec import VerifierSpec
 
 AGENTS = 3
+FILE_ROUNDS, QUESTION_ROUNDS = 2, 3
 MAX_AGENTS = len(LETTERS)
 MAX_ROUNDS = 100
 _PROTOCOLS_OF = {
@@ -60,7 +61,7 @@ class DebateSettings(RunSettings):
     judge: ModelChoice = None
     protocol: Annotated[Any, _one_of(PROTOCOLS)] = "panel"
     decision: Annotated[Any, _one_of(DECISIONS)] | None = None
-    rounds: Annotated[int, Field(ge=1, le=MAX_ROUNDS)] = 3
+    rounds: Annotated[int, Field(ge=1, le=MAX_ROUNDS)] | None = None
     stop: Annotated[Stop | None, BeforeValidator(spelled)] = None
     topology: Annotated[Any, BeforeValidator(_links)] = None
     in_turn: bool = False

@@ -14,7 +14,9 @@ from ringtrue.cli.output import run_job
     answer=option(str, "number, choice or text. Default: a guess from the questions.", "KIND"),
     protocol=option(str, "panel (default), gibbs, judged, consultancy or blind.", "NAME"),
     agents=option(int, "How many agents. Default: 3, or one for each --agent.", "N"),
-    rounds=option(int, "The most rounds; a panel's opening is the first. Default: 3.", "N"),
+    rounds=option(
+        int, "The most rounds; a panel's opening is the first. Default: 2 for a file, else 3.", "N"
+    ),
     stop=option(
         str,
         "When to stop early: at a majority, when all agree, or never. "

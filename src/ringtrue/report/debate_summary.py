@@ -33,7 +33,7 @@ def _one(verdict: Mapping[str, Any]) -> Iterator[RenderableType]:
     if verdict["seats"]:
         votes = table("", "opening", "final", "")
         for seat in verdict["seats"]:
-            said = [line(seat[when] or "(no answer)", 26) for when in ("opening", "final")]
+            said = [line(seat[when] or "(no answer)", 24) for when in ("opening", "final")]
             votes.add_row(seat["agent"], *said, "changed its mind" * seat["changed"])
         yield from ("", votes)
     if verdict["agreed_at_once"]:

@@ -51,6 +51,8 @@ def test_personas_go_to_their_seats():
         ((5, 5, 5), "agree", 1),
         ((5, 5, 5), "never", 4),
         ((5, 5, 7), "majority", 1),
+        ((5, Reply(finish="refused"), Reply(finish="refused")), "majority", 1),
+        ((5, 5, Reply(finish="refused")), "agree", 2),
         ((5, 5, (7, 8, 5)), "agree", 3),
         ((5, 6, 7), "majority", 2),
         ((5, 6, (7, 8, 9, 10)), "majority", 4),
@@ -133,7 +135,7 @@ def test_a_consultant_gets_either_side():
     rows = [{"text": f"Question {n}", "p": "it rains"} for n in range(20)]
     model, judge = agent("ann", 1), Scripted("judge", lambda request: "X")
     ringtrue.debate(rows, model=model, judge=judge, protocol="consultancy", proposition="p")
-    assert 15 <= sum("why it is true" in request.prompt.text for request in model.seen) <= 45
+    assert 10 <= sum("why it is true" in request.prompt.text for request in model.seen) <= 30
 
 
 def test_a_long_debate_fits_the_window_and_the_log_says_what_was_left_out():

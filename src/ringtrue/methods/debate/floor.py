@@ -95,8 +95,11 @@ class Floor:
     @property
     def agreed(self) -> bool:
         """Whether enough agents give one answer for the stopping rule."""
-        most, seats = max(Counter(filter(None, self.votes())).values(), default=0), len(self.seats)
-        return {"majority": 2 * most > seats, "agree": most == seats}.get(self.format.stop, False)
+        cast = Counter(filter(None, self.votes()))
+        most = max(cast.values(), default=0)
+        if self.format.stop == "majority":
+            return 2 * most > cast.total()
+        return self.format.stop == "agree" and most == len(self.seats)
 
     @property
     def settled(self) -> bool:

@@ -202,6 +202,10 @@ def test_bad_input_is_refused_before_any_call(question, options, message):
         {"stop": "never", "rounds": 2},
         {"protocol": "gibbs", "proposition": "it is Paris", "rounds": 2, "most_coherent": True},
         {"protocol": "judged", "proposition": "Paris", "rival": "Rome", "rounds": 1, "best_of": 2},
+        {"protocol": "consultancy", "proposition": "Paris", "rival": "Rome", "rounds": 1},
+        {"protocol": "blind", "proposition": "Paris", "rival": "Rome"},
+        {"rounds": 1, "turn_check": lambda text: "Paris" in text},
+        *({"rounds": 1, "decision": d} for d in ("weighted", "ranked", "approval", "coherence")),
     ],
 )
 def test_on_a_real_model(options):

@@ -13,21 +13,19 @@ from langgraph.types import Checkpointer
 from ringtrue.agents.answers import canonical, guess_kind
 from ringtrue.agents.debater import Debater
 from ringtrue.agents.person import PERSON, Person
-from ringtrue.agents.solver import SAMPLING_TEMPERATURE, read_solution, solver_prompt
+from ringtrue.agents.solver import SAMPLING_TEMPERATURE
 from ringtrue.agents.window import fits
 from ringtrue.analysis.debate_summary import answer_of, summarise
 from ringtrue.api.debate_cost import Costs, affordable
 from ringtrue.api.debate_questions import COLUMNS, Agenda, one_row
 from ringtrue.api.debate_settings import FILE_ROUNDS, DebateSettings
-from ringtrue.api.job import Job
-from ringtrue.api.result import Result, RunInfo
+from ringtrue.api.reasoned import ReasonedJob
+from ringtrue.api.result import Result
 from ringtrue.api.settings import ModelChoice
 from ringtrue.api.solve_settings import DEFAULT_MODEL
-from ringtrue.core.calls import Message, Reply
 from ringtrue.core.errors import InputError, Stopped
 from ringtrue.core.ledger import Spend
 from ringtrue.core.model import Model
-from ringtrue.core.policy import Context
 from ringtrue.graphs import debate as graphs
 from ringtrue.graphs.debate_session import Session
 from ringtrue.graphs.gate import DEFAULT_RULE
@@ -67,7 +65,7 @@ def debate_graph(*, checkpointer: Checkpointer = None, **options: Any) -> Graph:
     return graphs.debate_graph(partial(DebateJob.for_graph, settings), checkpointer)
 
 
-class DebateJob(Job[DebateSettings]):
+class DebateJob(ReasonedJob[DebateSettings]):
     """A context is a question as put to one seat, and its behavior is that seat's last turn."""
 
     verb = "debate"
@@ -166,10 +164,7 @@ class DebateJob(Job[DebateSettings]):
         )
 
     async def execute(self) -> None:
-        async def this(_: Mapping[str, Any]) -> DebateJob:
-            return self
-
-        await run_graph(graphs.debate_graph(this, ask=self._ask_at_terminal), {"rows": 0})
+        await run_graph(graphs.debate_graph(self.itself, ask=self._ask_at_terminal), {"rows": None})
 
     def estimate(self) -> Spend:
         costs = self._costs
@@ -197,18 +192,6 @@ class DebateJob(Job[DebateSettings]):
             "reply_limit": min(debater.max_tokens for debater in self._format.debaters),
             "shortened_prompts": session.left_out.total(),
         }
-
-    @classmethod
-    def answer_in(cls, run: RunInfo, context: Context, behavior: str) -> str | None:
-        return read_solution(Reply(behavior), run.settings["answer"], context.text).shown
-
-    @classmethod
-    def lesson(
-        cls, settings: Mapping[str, Any], context: Context, answer: Answer, behavior: str | None
-    ) -> list[Message]:
-        system = Message("system", solver_prompt(context.text, settings["answer"]).system)
-        reply = behavior or f"Final answer: {answer.predicted}"
-        return [system, *super().lesson(settings, context, answer, reply)]
 
     @cached_property
     def _costs(self) -> Costs:

@@ -1,22 +1,21 @@
 """`solve`: one open answer for each row."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
 from langgraph.types import Checkpointer
 
 from ringtrue.agents.answers import canonical, guess_kind
-from ringtrue.agents.solver import Solution, Solver, read_solution, solver_prompt
+from ringtrue.agents.solver import Solution, Solver
 from ringtrue.analysis.solve_summary import summarise
-from ringtrue.api.job import Job
 from ringtrue.api.label_rows import Rows
-from ringtrue.api.result import Result, RunInfo
+from ringtrue.api.reasoned import ReasonedJob
+from ringtrue.api.result import Result
 from ringtrue.api.solve_settings import SolveSettings
-from ringtrue.core.calls import Message, Reply
 from ringtrue.core.errors import InputError
 from ringtrue.core.ledger import Spend
-from ringtrue.core.policy import Context, DPolicy, changes
+from ringtrue.core.policy import DPolicy, changes
 from ringtrue.graphs.nodes import Graph, run_graph
 from ringtrue.graphs.sampler import Sampler, sampler_graph
 from ringtrue.methods.vote import tally
@@ -41,7 +40,7 @@ def solve_graph(*, checkpointer: Checkpointer = None, **options: Any) -> Graph:
     return sampler_graph(partial(SolveJob.for_graph, settings), 0, checkpointer)
 
 
-class SolveJob(Job[SolveSettings]):
+class SolveJob(ReasonedJob[SolveSettings]):
     """A context is a question, and its behavior is a whole reply that reaches an answer."""
 
     verb = "solve"
@@ -123,19 +122,6 @@ class SolveJob(Job[SolveSettings]):
             "temperature": self._solver.temperature,
             "reply_limit": self._solver.max_tokens,
         }
-
-    @classmethod
-    def answer_in(cls, run: RunInfo, context: Context, behavior: str) -> str | None:
-        return read_solution(Reply(behavior), run.settings["answer"], context.text).shown
-
-    @classmethod
-    def lesson(
-        cls, settings: Mapping[str, Any], context: Context, answer: Answer, behavior: str | None
-    ) -> list[Message]:
-        # A run that stopped has answers but no d-policy yet.
-        reasoning = behavior or answer.detail["reasoning"]
-        system = Message("system", solver_prompt(context.text, settings["answer"]).system)
-        return [system, *super().lesson(settings, context, answer, reasoning)]
 
     def _policies(self, samples: Sequence[Sequence[Solution]]) -> dict[str, DPolicy]:
         """The steps of the log: each draw as a d-policy, then the winners."""

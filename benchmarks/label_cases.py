@@ -23,6 +23,8 @@ UNRELATED = {
     "sst2": ("Which fruit is this?", ["apple", "banana"]),
     "emotion": ("Is the id of this row even or odd?", ["even", "odd"]),
     "trec": ("Which team should get this?", ["team A", "team B", "team C"]),
+    "spam": ("Which planet is this about?", ["Mars", "Venus"]),
+    "clinc": ("Which metal does this describe?", ["copper", "iron", "zinc"]),
 }
 
 

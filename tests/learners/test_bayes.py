@@ -12,6 +12,7 @@ from ringtrue import Model, Price, Reply
 from ringtrue.learners.bayes import BayesLearner
 from ringtrue.learners.features import principal_components
 from ringtrue.learners.gaussians import Gaussians
+from ringtrue.learners.signal import Witness, signal
 
 
 class World(Model):
@@ -155,3 +156,12 @@ def test_leaving_out_by_subtraction_equals_learning_all_the_others(rows, size, s
         others = {c: b for c, b in policy.items() if c != context}
         plain = asyncio.run(learner.given(others).logprobs([context]))
         np.testing.assert_allclose(swept[context], np.exp(plain[0]), atol=1e-9)
+
+
+def test_correlated_scores_do_not_vouch_for_one_label_on_every_row():
+    rng = np.random.default_rng(0)
+    scores, vectors = rng.normal(size=(100, 1)) * [1, -1], rng.normal(size=(100, 8))
+    witness = Witness(scores, 0.01 * scores, spread=0.1, embeddings=vectors)
+    learner = BayesLearner("ab", scores, vectors, {})
+    assert signal(witness, learner, dict.fromkeys(range(100), "a")) == 0
+    assert signal(witness, learner, {n: "ab"[i] for n, i in enumerate(scores.argmax(1))}) == 1

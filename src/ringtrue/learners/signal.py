@@ -36,7 +36,9 @@ def signal(witness: Witness, learner: BayesLearner, policy: DPolicy) -> float:
     weights = learner.weights_of({**policy, **learner.known})
     near, _ = learner.gaussians.left_out(weights)
     return max(
-        _ramp(_correlation(scores, similarity), 0.2, 0.35),
+        # Agreeing on how rows differ is no support for giving them all one label.
+        _ramp(_correlation(scores, similarity), 0.2, 0.35)
+        * _ramp(1 - weights[rows].mean(axis=0).max(), 0.02, 0.1),
         # The names that the model prefers are near the texts. This holds for one class too.
         _ramp(
             _chosen(similarity, scores.argmax(axis=1)).mean() / (witness.spread + 1e-9), 0.25, 0.45

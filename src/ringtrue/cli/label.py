@@ -14,7 +14,7 @@ from ringtrue.cli.output import run_job
     labels=option(str, "The answers, or @FILE with one a line (a tab, then a description).", "A,B"),
     known=option(str, "Answers that you have for some rows: kept, and learned from.", "COLUMN"),
     from_run=option(str, "Label new rows with what a finished run learned.", "RUN"),
-    effort=option(int, "1 is the quickest, 3 the most accurate. Default: 2.", "N"),
+    effort=option(int, "1 needs no embedder; 3 is slower and better. Default: 2.", "N"),
     method=option(
         str, "mean-field (default), gibbs, block-gibbs, bootstrap or zero-shot.", "NAME", "Method"
     ),

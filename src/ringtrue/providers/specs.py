@@ -55,7 +55,7 @@ def resolve(
         return AnthropicModel(settings, base_url)
     if source == "langchain":
         if not find_spec("langchain"):
-            raise InputError(f"{settings.spec} needs LangChain: pip install 'ringtrue[langchain]'.")
+            raise InputError(f"{settings.spec} needs LangChain: pip install langchain.")
         from ringtrue.providers.langchain import LangChainModel
 
         return LangChainModel(settings, base_url)

@@ -8,6 +8,7 @@ import pytest
 
 import ringtrue
 from ringtrue import InputError, Reply
+from ringtrue.storage.log.database import Database
 from tests.fakes import TASK, Biased, reviews
 
 
@@ -241,3 +242,11 @@ def test_an_output_that_fails_at_the_end_loses_nothing(tmp_path):
     with pytest.raises(InputError, match="The answers are in the log: ringtrue export r"):
         label(reviews(4), model=Meddling(), out=folder / "out.csv")
     assert ringtrue.show("last").predicted == label(reviews(4)).predicted
+
+
+def test_a_run_held_by_another_process_refuses_every_resume(own_log):
+    run = label(reviews(3)).run
+    with Database(own_log) as database, database.lock(run):
+        for _ in range(2):
+            with pytest.raises(InputError, match="going on in another process"):
+                ringtrue.resume(run, model=Biased())

@@ -266,8 +266,10 @@ class Job(Generic[S]):
             await asyncio.gather(*(model.close() for model in self._models.values()))
         finally:
             self.log.database.close()
-            self._lock.release()
-            Path(self._lock.lock_file).unlink(missing_ok=True)
+            # A job that was refused the lock must leave its holder's file in place.
+            if self._lock.is_locked:
+                self._lock.release()
+                Path(self._lock.lock_file).unlink(missing_ok=True)
 
     async def _dry_run(self) -> Result:
         self.observer = Progress(False)

@@ -76,16 +76,6 @@ def solver_prompt(question: str, kind: AnswerKind) -> Prompt:
     )
 
 
-def solver_request(
-    question: str,
-    kind: AnswerKind,
-    max_tokens: int = REPLY_TOKENS,
-    temperature: float | None = None,
-    draw: int = 0,
-) -> Generate:
-    return Generate(solver_prompt(question, kind), max_tokens, temperature, STOP, draw)
-
-
 def read_solution(reply: Reply, kind: AnswerKind, question: str = "") -> Solution:
     """A reply that was cut off has no answer, whatever it holds: "12" may have been "125"."""
     text = reply.text.strip()

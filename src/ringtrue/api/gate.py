@@ -1,14 +1,12 @@
 """`gate`: a verifier in front of one node of the user's own LangGraph graph."""
 
 import asyncio
-import io
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 from langchain_core.runnables import Runnable, RunnableConfig, ensure_config
 from langgraph.graph import START, StateGraph
-from rich.console import Console, Group
 
 from ringtrue.analysis.certificate import Schedule
 from ringtrue.analysis.chain_spec import RunnableChain
@@ -27,6 +25,7 @@ from ringtrue.providers.budget import Limits, effective_limits
 from ringtrue.providers.gateway import Gateway
 from ringtrue.providers.specs import resolve
 from ringtrue.report.chain_summary import certificate_parts
+from ringtrue.report.summary import printed
 from ringtrue.verifiers.callable import Function
 
 _RATES = {*CheckSpec.model_fields, "error_rate", "generate_cost"}
@@ -115,8 +114,8 @@ class Certificate(dict[str, Any]):
     """What one visit to a gated node can claim. Printing it gives the words."""
 
     def __str__(self) -> str:
-        Console(file=(text := io.StringIO()), width=100).print(Group(*certificate_parts(self)))
-        return f"{text.getvalue()}What the node and your own checks spent is unknown."
+        words = printed(*certificate_parts(self))
+        return f"{words}What the node and your own checks spent is unknown."
 
 
 class GatedNode(Runnable[Any, Any]):

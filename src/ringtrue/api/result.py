@@ -1,6 +1,5 @@
 """What a verb returns."""
 
-import io
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -81,12 +80,9 @@ class Result(RunInfo):
         write_table(self.table, path)
 
     def __str__(self) -> str:
-        from rich.console import Console
+        from ringtrue.report.summary import printed, render
 
-        from ringtrue.report.summary import render
-
-        Console(file=(text := io.StringIO()), width=100).print(render(self.as_dict()))
-        return text.getvalue().rstrip()
+        return printed(render(self.as_dict())).rstrip()
 
 
 def protected_files(settings: dict[str, Any]) -> list[Path]:

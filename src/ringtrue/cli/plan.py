@@ -61,18 +61,10 @@ def _cost(value: float) -> str:
     return f"{value:,.0f}" if 1000 <= value < 1e12 else f"{value:.4g}"
 
 
-def _table(*columns: str) -> "Table":
-    """A column that starts with ">" holds numbers."""
-    from rich.table import Table
-
-    table = Table(box=None, pad_edge=False, header_style="dim")
-    for column in columns:
-        table.add_column(column.lstrip(">"), justify="right" if ">" in column else "left")
-    return table
-
-
 def _schedules(result: "PlanResult") -> "Table":
-    table = _table("schedule", "", ">cost", ">expected faults", "")
+    from ringtrue.report import summary
+
+    table = summary.table("schedule", "", ">cost", ">expected faults", "")
     for name, found in result.choices.plans.items():
         remark = "recommended" if name == result.choices.schedule else ""
         table.add_row(
@@ -109,11 +101,13 @@ def _notes(result: "PlanResult") -> Iterator[str]:
 
 
 def _units(result: "PlanResult") -> "Table":
+    from ringtrue.report import summary
+
     chosen, total = result.recommended, len(result.chain.steps)
     names = [step.name or "" for step in result.spec.steps for _ in range(step.repeat)]
     if chosen.length > 1:
         names = [""] * len(chosen.units)
-    table = _table("steps", "rule", ">attempts", ">cost each", ">faults each")
+    table = summary.table("steps", "rule", ">attempts", ">cost each", ">faults each")
     done = 0
     for (unit, name), same in groupby(zip(chosen.units, names, strict=True)):
         if table.row_count == MAX_ROWS:
@@ -133,12 +127,14 @@ def _units(result: "PlanResult") -> "Table":
 
 
 def _bars(result: "PlanResult", block: str) -> "Table":
+    from ringtrue.report import summary
+
     points = result.tradeoff
     if len(points) > 9:
         asked = next((i for i, p in enumerate(points) if p.risk == result.choices.risk), 0)
         points = points[asked % 2 :: 2]
     most = max(point.recommended.cost for point in points) or 1
-    table = _table(">risk", ">cost", "")
+    table = summary.table(">risk", ">cost", "")
     for point in reversed(points):
         cost = point.recommended.cost
         mark = " < this plan" if point.risk == result.choices.risk else ""

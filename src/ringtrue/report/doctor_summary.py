@@ -1,13 +1,12 @@
 """The report of `doctor`."""
 
-import io
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from rich.console import Console, Group, RenderableType
+from rich.console import Group, RenderableType
 from rich.text import Text
 
-from ringtrue.report.summary import table
+from ringtrue.report.summary import printed, table
 from ringtrue.report.text import counted, dollars, line, safe
 
 _CHECKS = {
@@ -28,8 +27,7 @@ def render(diagnosis: Mapping[str, Any]) -> RenderableType:
 
 
 def plain(diagnosis: Mapping[str, Any]) -> str:
-    Console(file=(text := io.StringIO()), width=100).print(render(diagnosis))
-    return text.getvalue().rstrip()
+    return printed(render(diagnosis)).rstrip()
 
 
 def _parts(diagnosis: Mapping[str, Any]) -> Iterator[RenderableType]:

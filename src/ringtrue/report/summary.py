@@ -1,11 +1,12 @@
 """The closing summary of any run. A verb's own part is in `VERB_summary.py`."""
 
+import io
 import shlex
 from collections.abc import Iterator, Mapping
 from importlib import import_module
 from typing import Any
 
-from rich.console import Group, RenderableType
+from rich.console import Console, Group, RenderableType
 from rich.table import Table
 
 from ringtrue.report.text import counted, dollars, safe
@@ -16,6 +17,12 @@ _STYLES = {"done": "bold green", "failed": "bold red"}
 def render(run: Mapping[str, Any], db: str | None = None) -> RenderableType:
     """`run` is `RunInfo.as_dict()`. `db` is the --db that a resume would need."""
     return Group(*_parts(run, db))
+
+
+def printed(*parts: RenderableType) -> str:
+    """As a terminal would show them, for an object's `__str__`."""
+    Console(file=(text := io.StringIO()), width=100).print(Group(*parts))
+    return text.getvalue()
 
 
 def table(*columns: str) -> Table:
